@@ -1,0 +1,10 @@
+"""Makes the frozen OpenMMLab releases run today. Importing this package applies the patches.
+
+Each module mends one upstream defect, and nothing outside this package patches anything.
+"""
+
+from . import checkpoints, config_bases, mmcv_ops
+
+mmcv_ops.patch()
+checkpoints.patch()
+config_bases.patch()

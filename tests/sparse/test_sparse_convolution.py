@@ -1,0 +1,164 @@
+"""Every engine against torch's dense convolutions, in values and gradients."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import random_voxels
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmuda_plugin.sparse import (
+    SparseTensor,
+    StridedConv,
+    SubmanifoldConv,
+    TransposedConv,
+    engine_name,
+    keep_maps,
+    sparse_tensor,
+)
+from mmuda_plugin.sparse.builtin import BuiltinPyramid
+from mmuda_plugin.sparse.spconv_binding import SpconvPyramid, find_library
+
+SHAPES = {
+    'odd extents, negative coordinates': dict(),
+    'one voxel': dict(scans=1, count=1, low=(-3, 5, -1), extent=(1, 1, 1)),
+    'one voxel per scan': dict(scans=3, count=1),
+    'flat': dict(count=60, low=(1, -9, 0), extent=(11, 11, 1)),
+    'several tiles': dict(count=900, low=(-9, -8, -5), extent=(17, 15, 11)),
+}
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+
+
+@pytest.fixture(
+    params=[
+        'numba',
+        'torch',
+        'spconv',
+        pytest.param('torch on cuda', marks=needs_gpu),
+        pytest.param('spconv on cuda', marks=needs_gpu),
+    ]
+)
+def engine(request):
+    """The pyramid's constructor, and the tensor options that select the engine."""
+    if request.param == 'spconv':
+        library = request.getfixturevalue('spconv_cpu')
+        return lambda coords: SpconvPyramid(coords, library), {}
+    if request.param == 'spconv on cuda':
+        if not find_library():
+            pytest.skip('needs a CUDA build of spconv')
+        return lambda coords: SpconvPyramid(coords.cuda(), find_library()), dict(device='cuda')
+    if request.param == 'torch on cuda':
+        return lambda coords: BuiltinPyramid(coords.cuda()), dict(device='cuda')
+    return BuiltinPyramid, dict(dtype=torch.float64) if request.param == 'torch' else {}
+
+
+def dense_network(layers, features, coords):
+    """The layers as masked dense convolutions, in float64 on the CPU."""
+    scan, cells = coords[:, 0].long(), coords[:, 1:].long()
+    cells = cells - cells.amin(0) // 4 * 4
+    where = scan, *cells.T
+    grid = torch.zeros(scan.max() + 1, *(cells.amax(0) // 4 + 1) * 4, features.shape[1]).double()
+    masks = [grid[..., :1].index_put(where, torch.ones(1).double()).movedim(-1, 1)]
+    x = grid.index_put(where, features.cpu().double()).movedim(-1, 1)
+    for layer in layers:
+        weight = layer.weight.cpu().double().movedim(-1, 1)
+        if isinstance(layer, StridedConv):
+            masks.append(F.max_pool3d(masks[-1], 2))
+            x = F.conv3d(x, weight, stride=2)
+        elif isinstance(layer, TransposedConv):
+            masks.pop()
+            x = F.conv_transpose3d(x, weight.transpose(0, 1), stride=2)
+        else:
+            x = F.conv3d(x, weight, padding=layer.kernel_size // 2)
+        x = x * masks[-1]
+    return x.movedim(1, -1)[where]
+
+
+def assert_matches_dense(layers, coords, pyramid=BuiltinPyramid, options=()):
+    network = torch.nn.Sequential(*layers).to(**dict(options))
+    features = torch.randn(len(coords), layers[0].in_channels).to(**dict(options)).requires_grad_()
+    sparse = network(SparseTensor(features, pyramid(coords))).features
+    dense = dense_network(layers, features, coords).to(sparse)
+    upstream, inputs = torch.randn_like(sparse), [features, *network.parameters()]
+    found = sparse, *torch.autograd.grad(sparse, inputs, upstream)
+    expected = dense, *torch.autograd.grad(dense, inputs, upstream)
+    for actual, wanted in zip(found, expected, strict=True):
+        torch.testing.assert_close(actual, wanted, rtol=0, atol=2e-5 * wanted.abs().max().item())
+
+
+@pytest.mark.parametrize('shape', SHAPES)
+@pytest.mark.parametrize('kernel', [3, 5])
+def test_submanifold(engine, shape, kernel):
+    assert_matches_dense(
+        [SubmanifoldConv(3, 7, kernel)], random_voxels(1, **SHAPES[shape]), *engine
+    )
+
+
+@pytest.mark.parametrize('shape', SHAPES)
+def test_down_and_up(engine, shape):
+    layers = [
+        *(StridedConv(4, 6), SubmanifoldConv(6, 5), StridedConv(5, 8), SubmanifoldConv(8, 8)),
+        *(TransposedConv(8, 5), SubmanifoldConv(5, 6), TransposedConv(6, 3)),
+    ]
+    assert_matches_dense(layers, random_voxels(2, **SHAPES[shape]), *engine)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    count=st.integers(1, 300),
+    low=st.tuples(*[st.integers(-5000, 5000)] * 3),
+    extent=st.tuples(*[st.integers(1, 9)] * 3),
+    widths=st.tuples(*[st.integers(1, 120)] * 3),
+)
+def test_any_widths_and_places(seed, count, low, extent, widths):
+    a, b, c = widths
+    layers = [SubmanifoldConv(a, b), StridedConv(b, c), TransposedConv(c, a)]
+    assert_matches_dense(layers, random_voxels(seed, 2, count, low, extent))
+
+
+def test_two_networks_share_one_pyramid(engine):
+    build, options = engine
+    coords = random_voxels(3)
+    layers = [StridedConv(4, 4), SubmanifoldConv(4, 4), TransposedConv(4, 4), SubmanifoldConv(4, 4)]
+    pyramid = build(coords)
+    for _ in range(2):
+        assert_matches_dense(layers, coords, lambda _: pyramid, options)
+
+
+def test_maps_are_shared_only_on_request():
+    coords, features = random_voxels(0), torch.zeros(400, 1)
+    assert sparse_tensor(features, coords).pyramid is not sparse_tensor(features, coords).pyramid
+    keep_maps(coords)
+    assert sparse_tensor(features, coords).pyramid is sparse_tensor(features, coords).pyramid
+
+
+def test_thread_count_changes_no_output():
+    x = sparse_tensor(torch.randn(1800, 20), random_voxels(4, **SHAPES['several tiles']))
+    layer, threads = SubmanifoldConv(20, 20), torch.get_num_threads()
+    outputs = []
+    for count in 1, 2, threads:
+        torch.set_num_threads(count)
+        outputs.append(layer(x).features)
+        assert torch.get_num_threads() == count
+    assert torch.equal(outputs[0], outputs[1])
+
+
+def test_cpu_build_of_spconv_is_never_the_engine():
+    if not pytest.importorskip('spconv.cppconstants').CPU_ONLY_BUILD:
+        pytest.skip('needs the CPU build of spconv')
+    assert engine_name(torch.device('cpu')) == 'built-in (Numba)'
+    assert engine_name(torch.device('cuda')) != 'spconv'
+
+
+@pytest.mark.parametrize(
+    'coords, channels, message',
+    [
+        (torch.zeros(2, 4, dtype=torch.int32), 3, 'repeats'),
+        (torch.zeros(1, 4), 3, 'integers'),
+        (torch.zeros(1, 3, dtype=torch.int32), 3, 'scan index first'),
+        (torch.zeros(1, 4, dtype=torch.int32), 2, 'in_channels'),
+    ],
+)
+def test_bad_input(coords, channels, message):
+    with pytest.raises(ValueError, match=message):
+        SubmanifoldConv(3, 4)(sparse_tensor(torch.zeros(len(coords), channels), coords))
