@@ -1,0 +1,9 @@
+_base_ = 'minkunet34.py'
+
+model = dict(
+    data_preprocessor=dict(features=['one', 'range', 'z']),
+    backbone=dict(
+        stem_channels=16, stem_kernel=3, channels=[16, 32, 48, 64, 48, 32, 16, 16], blocks=[1] * 8
+    ),
+    decode_head=dict(channels=16, num_classes=6),
+)

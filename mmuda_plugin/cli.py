@@ -1,0 +1,117 @@
+"""The ``mmuda`` command. Heavy imports wait until the arguments are parsed."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from . import __version__
+from .errors import InputError
+
+
+def _config_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('config', help='a config file, or mmuda_plugin::FOLDER/NAME.py')
+    parser.add_argument('--work-dir', help='for logs, checkpoints and metrics.json')
+    parser.add_argument('--source-root', help='the folder of the source data set')
+    parser.add_argument('--target-root', help='the folder of the target data set')
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='KEY=VALUE',
+        help='overrides, such as model.objectives.entropy=None or key="[a,b]"',
+    )
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    parser.add_argument('--local-rank', '--local_rank', type=int, default=0)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser('mmuda', description='Adapt a segmentor to unlabelled data.')
+    parser.add_argument('--version', action='version', version=__version__)
+    commands = parser.add_subparsers(required=True, metavar='COMMAND')
+
+    train = commands.add_parser('train', help='train the model of a config')
+    train.set_defaults(run=_train)
+    _config_arguments(train)
+    train.add_argument(
+        '--resume',
+        nargs='?',
+        const='auto',
+        metavar='CHECKPOINT',
+        help='continue from a checkpoint; by default, the latest in the work directory',
+    )
+    train.add_argument('--seed', type=int, help="in place of the config's")
+    train.add_argument('--amp', action='store_true', help='train in mixed precision')
+    train.add_argument('--sync-bn', '--sync_bn', choices=['none', 'torch'], default='none')
+    train.add_argument(
+        '--auto-scale-lr', action='store_true', help='scale the learning rate with the batch size'
+    )
+
+    test = commands.add_parser('test', help='score a checkpoint')
+    test.set_defaults(run=_test)
+    _config_arguments(test)
+    test.add_argument('checkpoint', help="this plugin's, or a plain segmentor's")
+
+    demo = commands.add_parser('demo', help='adapt between two simulated sensors; no download')
+    demo.set_defaults(run=_demo)
+    demo.add_argument('modality', nargs='?', choices=['lidar'], default='lidar')
+    demo.add_argument('--work-dir', default='work_dirs/demo', help='for the data and the results')
+    demo.add_argument('--iterations', type=int, help="of each training, in place of the configs'")
+    return parser
+
+
+def _config(args: argparse.Namespace) -> Any:
+    from .engine.config import load_config, parse_options
+
+    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
+    options = parse_options(args.cfg_options) | {'launcher': args.launcher}
+    if args.work_dir is not None:
+        options['work_dir'] = args.work_dir
+    return load_config(
+        args.config, options, source_root=args.source_root, target_root=args.target_root
+    )
+
+
+def _train(args: argparse.Namespace) -> None:
+    from .engine import runs
+
+    cfg = _config(args)
+    if args.seed is not None:
+        cfg.merge_from_dict({'randomness.seed': args.seed})
+    if args.auto_scale_lr:
+        cfg.merge_from_dict({'auto_scale_lr.enable': True})
+    if args.sync_bn != 'none':
+        cfg.sync_bn = args.sync_bn
+    if args.amp:
+        runs.enable_amp(cfg)
+    if args.resume is not None:
+        runs.enable_resume(cfg, None if args.resume == 'auto' else args.resume)
+    runs.train(cfg)
+
+
+def _test(args: argparse.Namespace) -> None:
+    from .engine import runs
+
+    runs.test(_config(args), args.checkpoint)
+
+
+def _demo(args: argparse.Namespace) -> None:
+    from .demo import run_demo
+
+    run_demo(args.work_dir, args.iterations)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run a command, and report what the user can mend in one message."""
+    args = _parser().parse_args(argv)
+    try:
+        args.run(args)
+    except (InputError, FloatingPointError) as error:
+        # An error from a loader's worker has the worker's traceback in its text.
+        sys.exit(f'error: {str(error).rpartition("InputError: ")[2].strip()}')
+    except ModuleNotFoundError as error:
+        if error.name != 'mmcv':
+            raise
+        sys.exit(f'error: {error}')

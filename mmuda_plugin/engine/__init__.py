@@ -1,0 +1,9 @@
+"""Hooks, sampling and the metric, for the standard ``Runner``."""
+
+from .. import compat  # noqa: F401
+from .hooks import TeacherHook
+from .metric import ConfusionMetric
+from .pairs import DomainPair, PairSampler
+from .schedule import WarmupPolyLR
+
+__all__ = ['ConfusionMetric', 'DomainPair', 'PairSampler', 'TeacherHook', 'WarmupPolyLR']

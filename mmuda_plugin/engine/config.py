@@ -1,0 +1,91 @@
+"""Read a config as the command line does."""
+
+import difflib
+import inspect
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config, DictAction
+from mmengine.runner import Runner
+
+from ..compat.config_bases import CONFIGS, base_files
+from ..errors import InputError
+
+_RUNNER_KEYS = {
+    *inspect.signature(Runner).parameters,
+    *('model_wrapper_cfg', 'find_unused_parameters', 'sync_bn', 'compile', 'custom_imports'),
+    *('activation_checkpointing', 'efficient_conv_bn_eval'),
+}
+
+
+def parse_options(texts: Sequence[str]) -> dict[str, Any]:
+    """Read ``KEY=VALUE`` texts as OpenMMLab's ``--cfg-options`` does."""
+    if faulty := [text for text in texts if '=' not in text]:
+        raise InputError(f'--cfg-options takes KEY=VALUE with no spaces, not {faulty[0]!r}.')
+    parsed = Namespace()
+    DictAction([], 'options')(ArgumentParser(), parsed, texts)
+    return getattr(parsed, 'options', {})
+
+
+def load_config(
+    path: str | Path,
+    options: Mapping[str, Any] | None = None,
+    *,
+    source_root: str | Path | None = None,
+    target_root: str | Path | None = None,
+) -> Config:
+    """Read a config, and apply dotted ``options`` and new data folders to it.
+
+    ``path`` may also name a shipped config, as ``mmuda_plugin::small/cvkd_kitti16to64.py``.
+    """
+    path = str(path).replace('mmuda_plugin::', f'{CONFIGS}/', 1)
+    if not Path(path).is_file():
+        raise InputError(f'There is no config at {path}. The shipped ones are in {CONFIGS}.')
+    cfg = Config.fromfile(path)
+    known = {*cfg, *_RUNNER_KEYS}
+    for key in options or {}:
+        if (top := key.partition('.')[0]) not in known:
+            nearest = difflib.get_close_matches(top, known, n=1, cutoff=0)[0]
+            raise InputError(f'Nothing reads the option {key}. Did you mean {nearest} for {top}?')
+    cfg.merge_from_dict(dict(options or {}))
+    _remove_switched_off(cfg, path)
+    _move_data(cfg, {'source': source_root, 'target': target_root})
+    cfg.setdefault('work_dir', str(Path('work_dirs', Path(path).stem)))
+    return cfg
+
+
+def _objectives(cfg: Config) -> dict:
+    return cfg.get('model', {}).get('objectives', {})
+
+
+def _objectives_ever_on(path: str) -> set[str]:
+    objectives = _objectives(Config.fromfile(path, import_custom_modules=False))
+    names = {name for name, objective in objectives.items() if objective is not None}
+    return names.union(*map(_objectives_ever_on, base_files(path)))
+
+
+def _remove_switched_off(cfg: Config, path: str) -> None:
+    """A ``None`` must switch something off. Under a misspelt name, an ablation would do nothing."""
+    objectives = _objectives(cfg)
+    for name in [name for name, objective in objectives.items() if objective is None]:
+        if name not in (known := _objectives_ever_on(path)):
+            raise InputError(
+                f'model.objectives.{name} is None, but {path} has no such objective to switch '
+                f'off. Check the spelling: it has {", ".join(sorted(known))}.'
+            )
+        del objectives[name]
+
+
+def _move_data(cfg: Config, roots: Mapping[str, str | Path | None]) -> None:
+    pair = (cfg.get('train_dataloader') or {}).get('dataset', {})
+    datasets = [(domain, pair[domain]) for domain in roots if pair.get(domain)]
+    for key in 'val_dataloader', 'test_dataloader':
+        if cfg.get(key):
+            scored = cfg[key]['dataset']
+            is_source = {**scored, 'pipeline': None} == {**pair.get('source', {}), 'pipeline': None}
+            datasets.append(('source' if is_source else 'target', scored))
+    for domain, dataset in datasets:
+        if roots[domain] is not None:
+            dataset['data_root'] = str(roots[domain])

@@ -1,0 +1,106 @@
+"""The density-guided translator of DGT-ST, which makes source scans as sparse as the target's."""
+
+from collections.abc import Callable
+
+import numpy as np
+from mmengine.logging import print_log
+from mmengine.registry import TRANSFORMS
+
+from ..errors import InputError, check_number
+from .beams import kept_beams
+from .datasets import ScanDataset
+from .densities import PUBLISHED, PUBLISHED_VOXEL_SIZE, measured_density, ring_of
+from .scans import points_of, select
+from .voxelize import first_points
+
+
+def drop_fractions(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The share of each ring's voxels to drop to get from one density to another. None is added."""
+    return 1 - np.clip(np.divide(other, own, out=np.ones(len(own)), where=own > 0), 0, 1)
+
+
+def thin_rings(points: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """The rows left after ``floor(fraction * count)`` points are drawn from each ring."""
+    rings, kept = ring_of(points), np.ones(len(points), bool)
+    for ring in np.flatnonzero(fractions):
+        members = np.flatnonzero(rings == ring)
+        kept[np.random.permutation(members)[: int(fractions[ring] * len(members))]] = False
+    return np.flatnonzero(kept)
+
+
+@TRANSFORMS.register_module()
+class DensityTranslator:
+    """Drops the beams that the target lacks, thins each ring to its density, and adds jitter.
+
+    Args:
+        source_table: The published densities to use for the source, such as ``'synlidar'``.
+            By default they are measured, once.
+        target_table: The same for the target.
+        target_beams: By default, those of the target data set.
+        jitter_prob: The chance that a scan is jittered.
+        jitter_share: The share of its voxels that move.
+        jitter: How far they may move in x and in y, in metres.
+    """
+
+    def __init__(
+        self,
+        *,
+        source_table: str | None = None,
+        target_table: str | None = None,
+        target_beams: int | None = None,
+        jitter_prob: float = 1.0,
+        jitter_share: float = 0.1,
+        jitter: float = 0.1,
+    ) -> None:
+        if target_beams is not None:
+            check_number('DensityTranslator: target_beams', target_beams, 1, whole=True)
+        check_number('DensityTranslator: jitter_prob', jitter_prob, 0, 1)
+        check_number('DensityTranslator: jitter_share', jitter_share, 0, 1)
+        check_number('DensityTranslator: jitter', jitter)
+        self.source_table, self.target_table = source_table, target_table
+        self.target_beams = target_beams
+        self.jitter_prob, self.jitter_share, self.jitter = jitter_prob, jitter_share, jitter
+
+    def fit(self, source: ScanDataset, target: ScanDataset, voxel_size: float) -> None:
+        """Work out what to drop."""
+        self.source, self.voxel_size = source, voxel_size
+        target_beams = self.target_beams or target.beams
+        beams = min(source.beams, target_beams)
+        self.kept_beams = kept_beams(source.beams, beams)
+        self.fractions = drop_fractions(
+            self._density(self.source_table, source, self.load, beams),
+            self._density(self.target_table, target, target.load, target_beams),
+        )
+        print_log(
+            f'The translator keeps {beams} of {source.beams} beams, and drops these shares of the '
+            f'10 m rings: {self.fractions.round(2).tolist()}',
+            'current',
+        )
+
+    def _density(
+        self, table: str | None, dataset: ScanDataset, load: Callable[[int], dict], beams: int
+    ) -> np.ndarray:
+        if table is None:
+            return measured_density(dataset, load, beams, self.voxel_size)
+        if (table, beams) not in PUBLISHED or self.voxel_size != PUBLISHED_VOXEL_SIZE:
+            raise InputError(
+                f'No table is published for {table!r} with {beams} beams and {self.voxel_size} m '
+                f'voxels, only for {list(PUBLISHED)} at {PUBLISHED_VOXEL_SIZE} m. Set the '
+                "translator's source_table and target_table to None, and it will measure them."
+            )
+        return np.array(PUBLISHED[table, beams])
+
+    def load(self, index: int) -> dict:
+        """A source scan with the target's number of beams. Augmentation would hide its beams."""
+        scan = self.source.load(index)
+        return scan if self.kept_beams.all() else self.source.keep_beams(scan, self.kept_beams)
+
+    def __call__(self, scan: dict) -> dict:
+        """Thin and jitter an augmented scan, leaving at most one point per voxel."""
+        scan = select(scan, first_points(points_of(scan), self.voxel_size))
+        scan = select(scan, thin_rings(points_of(scan), self.fractions))
+        if np.random.rand() < self.jitter_prob:
+            points = points_of(scan)
+            moved = np.random.permutation(len(points))[: int(self.jitter_share * len(points))]
+            points[moved, :2] += np.random.uniform(-self.jitter, self.jitter, (len(moved), 2))
+        return scan

@@ -1,0 +1,170 @@
+"""The one model that every method trains."""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from typing import Any
+
+import torch
+from mmengine.logging import MessageHub
+from mmengine.model import BaseDataPreprocessor, BaseModel
+from mmengine.optim import OptimWrapper
+from mmengine.registry import MODELS
+from torch import Tensor, nn
+
+from ..compat.partial_backward import backward_part
+from ..errors import InputError
+from .objectives import Objective
+from .step import Batch, Step
+from .teacher import Teacher
+from .weights import FORMAT_VERSION, fit_weights
+
+
+@MODELS.register_module()
+class DomainAdaptor(BaseModel):
+    """Trains a segmentor on a dict of objectives. Inference runs the segmentor alone.
+
+    Args:
+        student: The config of an ordinary segmentor.
+        objectives: Configs by name. ``None`` switches an inherited one off.
+        teacher: Options of the :class:`Teacher`, which exists only if an objective needs it.
+    """
+
+    def __init__(
+        self,
+        *,
+        student: dict,
+        objectives: Mapping[str, dict | None],
+        teacher: dict | None = None,
+    ) -> None:
+        # Some of the hosts' constructors change the lists that they are given.
+        segmentor = MODELS.build(deepcopy(student))
+        super().__init__(data_preprocessor=_DomainPreprocessor(segmentor))
+        self.student = segmentor
+        built = _build_objectives(objectives)
+        for objective in built.values():
+            objective.setup(self.student)
+        self.objectives: Any = nn.ModuleDict(built)
+        self.teacher: Teacher | None = None
+        if any(objective.needs_teacher for objective in self.objectives.values()):
+            self.teacher = Teacher(self.student, self.extensions, **(teacher or {}))
+        self.register_buffer('format_version', torch.tensor(FORMAT_VERSION))
+
+    @property
+    def extensions(self) -> dict[str, nn.Module]:
+        """The objectives' parts that run inside the student in training."""
+        parts = {name: objective.extension for name, objective in self.objectives.items()}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def forward(self, inputs: Any, data_samples: Any = None, mode: str = 'tensor') -> Any:
+        """In ``'loss'`` mode, return all terms of all passes. Other modes are the student's."""
+        if mode == 'loss':
+            return {key: term for terms in self._passes(inputs) for key, term in terms.items()}
+        return self.student(inputs, data_samples, mode=mode)
+
+    def train_step(self, data: Any, optim_wrapper: OptimWrapper) -> dict[str, Tensor]:
+        """Back-propagate pass by pass, so that only one pass's activations are ever held."""
+        passes = self._passes(self.data_preprocessor(data, True)['inputs'])
+        logged: dict[str, Tensor] = {}
+        while True:
+            with optim_wrapper.optim_context(self):
+                terms = next(passes, None)
+            if terms is None:
+                break
+            loss, _ = self.parse_losses(terms)
+            backward_part(optim_wrapper, loss)
+            logged |= {key: term.detach() for key, term in terms.items()}
+        total, logged = self.parse_losses(logged)
+        if not total.isfinite():
+            faulty = [key for key, term in logged.items() if key != 'loss' and not term.isfinite()]
+            raise FloatingPointError(
+                f'{", ".join(faulty)} became NaN or infinite. Lower the learning rate or the '
+                "objective's weight, and resume from the last checkpoint."
+            )
+        # The gradients are in place. This counts the iteration, and steps if a step is due.
+        optim_wrapper.update_params(total.new_zeros((), requires_grad=True))
+        return logged
+
+    def _passes(self, batches: Mapping[str, Batch]) -> Iterator[dict[str, Tensor]]:
+        """Yield the terms of all objectives, one pass at a time."""
+        self._prepare(batches)
+        step = Step(batches, self.student, self.extensions, self.teacher)
+        for name in batches:
+            terms = {
+                f'{label}.{key}': term
+                for label, objective in self.objectives.items()
+                if name in objective.passes
+                for key, term in objective(step, name).items()
+            }
+            step.release(name)
+            if terms:
+                yield terms
+
+    def _prepare(self, batches: Mapping[str, Batch]) -> None:
+        for label, objective in self.objectives.items():
+            if missing := [name for name in objective.passes if name not in batches]:
+                raise InputError(
+                    f'The objective {label!r} needs {missing[0]} data. Add to the config: '
+                    f'train_dataloader = dict(dataset=dict({missing[0]}=_base_.target_dataset))'
+                )
+            objective.prepare(batches)
+        # Without a Runner, the caller updates the teacher. With one, only the hook can.
+        in_runner = MessageHub.get_current_instance().get_info('loop_stage') == 'train'
+        if in_runner and self.teacher is not None and not self.teacher.has_hook:
+            raise InputError(
+                'The objectives need a teacher, but nothing updates it. Add to the config: '
+                "default_hooks = dict(teacher=dict(type='TeacherHook'))"
+            )
+
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
+        keys = [key for key in state_dict if key.startswith(prefix)]
+        saved = {key.removeprefix(prefix): state_dict.pop(key) for key in keys}
+        fitted = fit_weights(saved, self.state_dict())
+        state_dict.update({prefix + key: value for key, value in fitted.items()})
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+class _DomainPreprocessor(BaseDataPreprocessor):
+    """The student's own preprocessor, run once per domain in training."""
+
+    def __init__(self, student: Any) -> None:
+        super().__init__()
+        self.shared = student.data_preprocessor
+        if not hasattr(self.shared, 'batch'):
+            raise InputError(
+                f'{type(self.shared).__name__} cannot feed a DomainAdaptor. Give the student '
+                "data_preprocessor=dict(_delete_=True, type='VoxelPreprocessor', voxel_size=0.05)."
+            )
+        self.shared.bind(student)
+
+    def forward(self, data: dict, training: bool = False) -> dict:
+        if not training:
+            return self.shared(data, False)
+        if 'source' not in data:
+            raise InputError(
+                'A DomainAdaptor trains on pairs of domains. Wrap the data set: train_dataloader = '
+                "dict(dataset=dict(type='ScanPair', source=..., target=...))"
+            )
+        return {'inputs': {name: self.shared.batch(part) for name, part in data.items()}}
+
+
+def _build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective]:
+    usual = {getattr(kind, 'usual_name', None) for kind in MODELS.module_dict.values()}
+    active = [name for name, config in configs.items() if config is not None]
+    objectives = {}
+    for name, config in configs.items():
+        key = f'model.objectives.{name}'
+        if config is None and name in usual:
+            continue
+        if config is None or 'type' not in config:
+            raise InputError(
+                f'{key} names no objective. Check its spelling against '
+                f'{[other for other in active if other != name]}, or give it a type.'
+            )
+        if 'loss' in name:
+            raise InputError(f'Rename {key}: mmengine optimises all it logs under "loss".')
+        objectives[name] = MODELS.build(config)
+        if not isinstance(objectives[name], Objective):
+            raise InputError(f'{key} has type {config["type"]}, which is not an Objective.')
+    if not objectives:
+        raise InputError('model.objectives is empty or all off. Leave at least one objective on.')
+    return objectives
