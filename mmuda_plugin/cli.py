@@ -59,6 +59,11 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument('modality', nargs='?', choices=['lidar'], default='lidar')
     demo.add_argument('--work-dir', default='work_dirs/demo', help='for the data and the results')
     demo.add_argument('--iterations', type=int, help="of each training, in place of the configs'")
+
+    simulate = commands.add_parser('simulate', help='write a simulated LiDAR data set')
+    simulate.set_defaults(run=_simulate)
+    simulate.add_argument('preset', help='simulator (the source of sim2kitti), sim16 or sim64')
+    simulate.add_argument('--out', help='a new folder; by default data/PRESET')
     return parser
 
 
@@ -101,6 +106,12 @@ def _demo(args: argparse.Namespace) -> None:
     from .demo import run_demo
 
     run_demo(args.work_dir, args.iterations)
+
+
+def _simulate(args: argparse.Namespace) -> None:
+    from .simulate.presets import write_preset
+
+    print(write_preset(args.preset, args.out or f'data/{args.preset}'))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -1,4 +1,4 @@
-_base_ = ['source-only_kitti16to64.py', '../_base_/objectives/cvkd.py']
+_base_ = ['source-only_kitti16to64.py', '../_base_/objectives/cvkd_small.py']
 
 model = dict(objectives=_base_.cvkd_objectives, teacher=dict(ema_decay=0.99))
 default_hooks = dict(teacher=dict(type='CVKDHook'))

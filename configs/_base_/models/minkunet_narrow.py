@@ -1,7 +1,7 @@
 _base_ = 'minkunet34.py'
 
 model = dict(
-    data_preprocessor=dict(features=['one', 'range', 'z']),
+    data_preprocessor=dict(voxel_size=0.1, features=['one', 'range', 'z']),
     backbone=dict(
         stem_channels=16, stem_kernel=3, channels=[16, 32, 48, 64, 48, 32, 16, 16], blocks=[1] * 8
     ),

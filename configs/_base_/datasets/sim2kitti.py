@@ -1,0 +1,12 @@
+_base_ = 'small.py'
+
+# Write the source with: mmuda simulate simulator
+source_dataset = dict(
+    type='SynLiDAR', data_root='data/simulator', classes='common6', pipeline=_base_.source_pipeline
+)
+target_dataset = dict(
+    _base_.kitti, sequences=[0, 1, 2, 3, 4, 5, 6, 8, 9], pipeline=_base_.target_pipeline
+)
+
+train_dataloader = dict(dataset=dict(source=source_dataset))
+val_dataloader = test_dataloader = dict(dataset=dict(target_dataset, pipeline=[]))

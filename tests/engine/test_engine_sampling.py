@@ -1,0 +1,44 @@
+from itertools import islice
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from mmuda_plugin.engine import PairSampler, WarmupPolyLR
+
+
+def draws(count, rank=0, world_size=1, seed=0, **sizes):
+    pair = SimpleNamespace(domains={name: range(size) for name, size in sizes.items()})
+    sampler = PairSampler(pair, seed)
+    sampler.rank, sampler.world_size = rank, world_size
+    return list(islice(sampler, count))
+
+
+def test_each_domain_is_gone_through_whole():
+    pairs = draws(15, source=5, target=3)
+    for name, size in ('source', 5), ('target', 3):
+        for start in range(0, 15, size):
+            assert {pair[name].sample for pair in pairs[start : start + size]} == set(range(size))
+    assert len({draw.seed for pair in pairs for draw in pair.values()}) == 30
+
+
+def test_source_draws_follow_the_seed_alone():
+    alone = draws(9, source=5)
+    assert [{'source': pair['source']} for pair in draws(9, source=5, target=3)] == alone
+    assert draws(9, seed=1, source=5) != alone
+
+
+def test_ranks_share_one_stream():
+    whole = draws(8, source=5, target=3)
+    assert draws(4, rank=1, world_size=2, source=5, target=3) == whole[1::2]
+
+
+def test_schedule():
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=2.0)
+    schedule, rates = WarmupPolyLR(optimizer, end=100, warmup=0.05, power=0.9), []
+    for _ in range(100):
+        rates.append(optimizer.param_groups[0]['lr'])
+        optimizer.step()
+        schedule.step()
+    assert rates[:4] == pytest.approx([0.4, 0.8, 1.2, 1.6])
+    assert [rates[50], rates[99]] == pytest.approx([2 * 0.5**0.9, 2 * 0.01**0.9])

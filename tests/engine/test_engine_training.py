@@ -1,0 +1,121 @@
+"""Whole runs on the standard Runner."""
+
+import json
+import shutil
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from helpers import SOURCE_ONLY, same_state, tiny_config
+from mmengine.hooks import Hook
+
+from mmuda_plugin.engine import runs
+from mmuda_plugin.errors import InputError
+
+
+class Snapshot(Hook):
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if not hasattr(self, 'model'):
+            self.model = deepcopy(runner.model)
+
+
+def final_state(cfg):
+    return runs.train(cfg).model.state_dict()
+
+
+def test_target_labels_change_no_weight(simulated, tmp_path):
+    data = shutil.copytree(simulated, tmp_path / 'data')
+    measure = {f'train_dataloader.dataset.translator.{s}_table': None for s in ('source', 'target')}
+    original = final_state(tiny_config(data, tmp_path / 'original', measure))
+    for path in data.glob('semantickitti/sequences/*/labels/*'):
+        np.random.default_rng(0).permutation(np.fromfile(path, '<u4')).tofile(path)
+    assert same_state(original, final_state(tiny_config(data, tmp_path / 'scrambled', measure)))
+    for folder in data.glob('semantickitti/sequences/*/labels'):
+        shutil.rmtree(folder)
+    assert same_state(original, final_state(tiny_config(data, tmp_path / 'deleted', measure)))
+
+    for path in data.glob('synlidar/*/labels/*'):
+        np.random.default_rng(0).permutation(np.fromfile(path, '<u4')).tofile(path)
+    assert not same_state(original, final_state(tiny_config(data, tmp_path / 'control', measure)))
+
+
+def test_loader_workers_change_no_weight(simulated, tmp_path):
+    alone = final_state(tiny_config(simulated, tmp_path / 'a'))
+    forked = final_state(
+        tiny_config(simulated, tmp_path / 'b', {'train_dataloader.num_workers': 2})
+    )
+    assert same_state(alone, forked)
+
+
+def test_teacher_follows_optimiser_steps(simulated, tmp_path):
+    options = {'train_cfg.max_iters': 4, 'optim_wrapper.accumulative_counts': 2}
+    runner = runs.train(tiny_config(simulated, tmp_path, options))
+    assert runner.model.teacher.updates == 2
+    assert 0 <= runner.message_hub.get_scalar('train/agreement').current() <= 1
+    assert 0 < runner.message_hub.get_scalar('train/target_entropy').current() <= np.log(19)
+
+
+def test_teacher_is_copied_after_load_from(simulated, tmp_path):
+    warm = runs.train(tiny_config(simulated, tmp_path / 'warm', path=SOURCE_ONLY)).model
+    start = Snapshot()
+    options = {'load_from': str(tmp_path / 'warm' / 'iter_2.pth')}
+    runs.train(tiny_config(simulated, tmp_path / 'next', options), start)
+    assert same_state(start.model.student.state_dict(), warm.student.state_dict())
+    assert same_state(start.model.teacher.segmentor.state_dict(), warm.student.state_dict())
+
+
+def test_resumed_run_keeps_its_teacher_and_ends_the_same(simulated, tmp_path):
+    options = {'train_cfg.max_iters': 4, 'default_hooks.checkpoint.interval': 2}
+    whole = final_state(tiny_config(simulated, tmp_path / 'whole', options))
+    cfg = tiny_config(simulated, tmp_path / 'resumed', options)
+    runs.enable_resume(cfg, str(tmp_path / 'whole' / 'iter_2.pth'))
+    assert same_state(whole, final_state(cfg))
+
+
+def test_test_repeats_the_last_validation_with_the_student_alone(simulated, tmp_path):
+    runs.train(tiny_config(simulated, tmp_path / 'train'))
+    plain = tiny_config(simulated, tmp_path / 'test', path=SOURCE_ONLY)
+    runs.test(plain, str(tmp_path / 'train' / 'iter_2.pth'))
+    trained, tested = (
+        json.loads((tmp_path / n / 'metrics.json').read_text()) for n in ('train', 'test')
+    )
+    assert trained == tested
+    scored = [iou for iou in tested['IoU'].values() if iou is not None]
+    assert len(tested['IoU']) == 19 and tested['mIoU'] == pytest.approx(np.mean(scored))
+
+
+def test_new_run_keeps_the_old_checkpoints(simulated, tmp_path):
+    runs.train(tiny_config(simulated, tmp_path, path=SOURCE_ONLY))
+    old = (tmp_path / 'iter_2.pth').read_bytes()
+    runs.train(tiny_config(simulated, tmp_path, {'load_from': str(tmp_path / 'iter_2.pth')}))
+    assert [path.read_bytes() for path in tmp_path.glob('before_*/iter_2.pth')] == [old]
+
+
+@pytest.mark.parametrize(
+    'options, message',
+    [
+        ({'default_hooks.teacher.type': 'EmptyCacheHook'}, 'TeacherHook'),
+        (
+            {'train_dataloader.dataset.voxelize': dict(_delete_=True, type='SingleVoxelize')},
+            "type='DualVoxelize'",
+        ),
+        (
+            {'train_dataloader.dataset.target': None, 'train_dataloader.dataset.translator': None},
+            'needs target data',
+        ),
+        ({'model.student.decode_head.num_classes': 13}, 'num_classes=19'),
+        ({'model.student.data_preprocessor.voxel_size': 0.1}, 'Make them equal'),
+        ({'train_dataloader.dataset.target.classes': 'common7'}, 'same `classes`'),
+    ],
+)
+def test_what_is_missing_is_named_before_the_first_step(simulated, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        runs.train(tiny_config(simulated, tmp_path, options))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+def test_mixed_precision(simulated, tmp_path):
+    cfg = tiny_config(simulated, tmp_path, {'optim_wrapper.loss_scale': 128.0})
+    runs.enable_amp(cfg)
+    assert runs.train(cfg).model.teacher.updates == 2
