@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -38,7 +39,7 @@ def draw_comparison(
         draw(bottom[column], f'Errors: {wrong.mean():.0%} of this scan', errors)
 
     keys = [*zip(metainfo['classes'], palette, strict=True), ('right', _RIGHT), ('wrong', _WRONG)]
-    handles = [Patch(color=tuple(colour), label=name) for name, colour in keys]
+    handles = [Patch(color=to_hex(colour), label=name) for name, colour in keys]
     bottom[0].legend(handles=handles, loc='center', frameon=False, fontsize='large')
     bottom[0].set_axis_off()
     figure.savefig(path)

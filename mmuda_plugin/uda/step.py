@@ -1,14 +1,25 @@
 """What the objectives of one training step share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
 from .teacher import Teacher
+
+
+class Prediction(NamedTuple):
+    """Logits that a segmentation loss covers, their weight in it, and the labels they cover.
+
+    ``window`` has slices of the labels' last axes, such as rows and columns. Empty means all.
+    """
+
+    weight: float
+    logits: Tensor
+    window: tuple[slice, ...] = ()
 
 
 @dataclass
@@ -17,6 +28,15 @@ class Segmentation:
 
     features: Tensor
     logits: Tensor
+
+    @property
+    def dense_logits(self) -> Tensor:
+        """The logits at the resolution of the labels."""
+        return self.logits
+
+    def predictions(self) -> Iterator[Prediction]:
+        """All that a segmentation loss covers, at the resolution of the labels."""
+        yield Prediction(1.0, self.dense_logits)
 
 
 class Batch(Protocol):
