@@ -3,7 +3,15 @@
 from .. import compat  # noqa: F401
 from .hooks import TeacherHook
 from .metric import ConfusionMetric
+from .optimizers import ObjectiveOptimizers
 from .pairs import DomainPair, PairSampler
 from .schedule import WarmupPolyLR
 
-__all__ = ['ConfusionMetric', 'DomainPair', 'PairSampler', 'TeacherHook', 'WarmupPolyLR']
+__all__ = [
+    'ConfusionMetric',
+    'DomainPair',
+    'ObjectiveOptimizers',
+    'PairSampler',
+    'TeacherHook',
+    'WarmupPolyLR',
+]

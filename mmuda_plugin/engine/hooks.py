@@ -32,7 +32,7 @@ class TeacherHook(Hook):
         self._handle = runner.optim_wrapper.optimizer.register_step_post_hook(
             lambda *_: model.teacher.update(model.student, model.extensions)
         )
-        model.teacher.has_hook = True
+        model.unmet_needs.pop('teacher updates', None)
 
     def after_train(self, runner: Runner) -> None:
         if unwrapped_model(runner).teacher is not None:

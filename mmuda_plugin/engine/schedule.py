@@ -1,4 +1,4 @@
-"""The learning-rate schedule of the LiDAR UDA literature."""
+"""The learning-rate schedule that most of the UDA literature uses."""
 
 from mmengine.optim import OptimWrapper, _ParamScheduler
 from mmengine.registry import PARAM_SCHEDULERS
@@ -8,9 +8,13 @@ from ..errors import check_number
 
 @PARAM_SCHEDULERS.register_module()
 class WarmupPolyLR(_ParamScheduler):
-    """Rises linearly over the first ``warmup`` of the run, then follows ``(1 - t / T) ** power``.
+    """``(1 - t / T) ** power``, times a linear warm-up.
 
-    ``warmup`` is a share, so that changing ``train_cfg.max_iters`` alone rescales the schedule.
+    Lengths are multiples of the run's, so that ``train_cfg.max_iters`` alone rescales the schedule.
+
+    Args:
+        warmup: The length of the warm-up.
+        horizon: T. Above 1, the run stops before the rate reaches zero.
     """
 
     def __init__(
@@ -20,15 +24,17 @@ class WarmupPolyLR(_ParamScheduler):
         end: int,
         warmup: float = 0.05,
         power: float = 0.9,
+        horizon: float = 1.0,
         by_epoch: bool = False,
         epoch_length: int | None = None,
     ) -> None:
         check_number('WarmupPolyLR: warmup', warmup, 0, 1)
         check_number('WarmupPolyLR: power', power)
-        self.warmup, self.power = warmup, power
+        check_number('WarmupPolyLR: horizon', horizon, 1)
+        self.warmup, self.power, self.horizon = warmup, power, horizon
         super().__init__(optimizer, 'lr', end=end, by_epoch=by_epoch)
 
     def _get_value(self) -> list[float]:
         rising = (self.last_step + 1) / max(self.warmup * self.end, 1)
-        factor = rising if rising < 1 else (1 - self.last_step / self.end) ** self.power
+        factor = min(rising, 1) * (1 - self.last_step / (self.horizon * self.end)) ** self.power
         return [base * factor for base in self.base_values]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -62,3 +63,12 @@ def segment_images(segmentor: Any, images: Tensor, *, training: bool) -> ImageSe
     ]
     size = images.shape[2], images.shape[3]
     return ImageSegmentation(features[0], logits, pyramid, size, head.align_corners, 1.0, others)
+
+
+@torch.no_grad()
+def pyramid_channels(segmentor: Any) -> list[int]:
+    """The widths of a segmentor's feature maps. mmseg's backbones have no common attribute."""
+    training = segmentor.training
+    pyramid = segmentor.eval().extract_feat(torch.zeros(1, 3, 64, 64))
+    segmentor.train(training)
+    return [level.shape[1] for level in pyramid]

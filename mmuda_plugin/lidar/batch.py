@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..sparse import keep_maps
-from ..uda import Segmentation
+from ..uda import Batch, Segmentation
 from .classes import IGNORE
 from .voxelize import Voxels
 
@@ -34,7 +34,7 @@ class TwoViews(Segmentation):
 
 
 @dataclass
-class VoxelBatch:
+class VoxelBatch(Batch):
     """One domain's scans. The rows of ``labels`` and of the logits are their standard voxels.
 
     Attributes:
@@ -50,7 +50,6 @@ class VoxelBatch:
     with_compressed: bool = False
 
     def __post_init__(self) -> None:
-        self.labels: Tensor | None = None
         if self.scans[0].labels is not None:
             labels = np.concatenate([scan.labels for scan in self.scans])  # type: ignore[misc]
             self.labels = self._tensor(np.where(labels == IGNORE, self.ignore_index, labels))

@@ -106,10 +106,10 @@ class CrossViewDistillation(Objective):
             batches[name].with_compressed = True
 
     def forward(self, step: Step, name: str) -> dict[str, Tensor]:
-        batch: Any = step.batches[name]
+        batch = step.batches[name]
         # The teacher goes first, while the student holds no activations.
-        taught: Any = step.teacher(name) if self.needs_teacher else step.student(name)
-        output: Any = step.student(name)
+        taught = step.teacher(name) if self.needs_teacher else step.student(name)
+        output = step.student(name)
 
         def views(standard: Tensor, compressed: Tensor) -> Views:
             # The heads work voxel by voxel, so up-sampling their few logits gives the same result

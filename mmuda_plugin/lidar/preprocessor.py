@@ -1,6 +1,6 @@
 """The data preprocessor of voxel segmentors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from mmengine.registry import MODELS
 
 from ..errors import InputError, as_list, check_choice, check_number
 from ..sparse import MAX_LEVELS, engine_name
+from ..uda import batch_maker
 from .batch import FEATURES, VoxelBatch
 from .classes import IGNORE
 from .stock_backbone import rebind_stock_backbones
@@ -39,11 +40,12 @@ class VoxelPreprocessor(BaseDataPreprocessor):
         self._ignore_index = IGNORE
         self._engine: str | None = None
 
-    def bind(self, segmentor: Any) -> None:
+    def bind(self, segmentor: Any) -> Callable[[dict], VoxelBatch]:
         """Prepare to feed ``segmentor`` as the student of a ``DomainAdaptor``."""
         self._num_classes = segmentor.decode_head.num_classes
         self._ignore_index = segmentor.decode_head.ignore_index
         rebind_stock_backbones(segmentor)
+        return self.batch
 
     def batch(self, data: dict) -> VoxelBatch:
         """One domain's part of a training step."""
@@ -90,6 +92,9 @@ class VoxelPreprocessor(BaseDataPreprocessor):
                 f"student's data_preprocessor.voxel_size is {self.voxel_size}. Make them equal."
             )
         return scans
+
+
+batch_maker.register(VoxelPreprocessor, VoxelPreprocessor.bind)
 
 
 def _labels(sample: Any) -> np.ndarray | None:

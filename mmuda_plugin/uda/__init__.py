@@ -2,17 +2,26 @@
 
 from .. import compat  # noqa: F401
 from .adaptor import DomainAdaptor
+from .adversarial import AdversarialAlignment, Discriminator
 from .objectives import EntropyMinimization, Objective, Supervised
-from .step import Batch, Segmentation, Step
+from .preprocessor import batch_maker
+from .self_training import SelfTraining
+from .step import Batch, Prediction, PseudoLabels, Segmentation, Step
 from .teacher import Teacher
 
 __all__ = [
+    'AdversarialAlignment',
     'Batch',
+    'Discriminator',
     'DomainAdaptor',
     'EntropyMinimization',
     'Objective',
+    'Prediction',
+    'PseudoLabels',
     'Segmentation',
+    'SelfTraining',
     'Step',
     'Supervised',
     'Teacher',
+    'batch_maker',
 ]

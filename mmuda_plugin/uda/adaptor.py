@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from mmengine.logging import MessageHub
-from mmengine.model import BaseDataPreprocessor, BaseModel
+from mmengine.model import BaseModel
 from mmengine.optim import OptimWrapper
 from mmengine.registry import MODELS
 from torch import Tensor, nn
@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from ..compat.partial_backward import backward_part
 from ..errors import InputError
 from .objectives import Objective
-from .step import Batch, Step
+from .preprocessor import DomainPreprocessor
+from .step import PASSES, Batch, Step
 from .teacher import Teacher
 from .weights import FORMAT_VERSION, fit_weights
 
@@ -38,15 +39,22 @@ class DomainAdaptor(BaseModel):
     ) -> None:
         # Some of the hosts' constructors change the lists that they are given.
         segmentor = MODELS.build(deepcopy(student))
-        super().__init__(data_preprocessor=_DomainPreprocessor(segmentor))
+        super().__init__(data_preprocessor=DomainPreprocessor(segmentor))
         self.student = segmentor
         built = _build_objectives(objectives)
         for objective in built.values():
             objective.setup(self.student)
         self.objectives: Any = nn.ModuleDict(built)
+        # Whatever meets one of these needs removes it.
+        self.unmet_needs: dict[str, str] = {}
+        if any(objective.optimizer for objective in built.values()):
+            line = "optim_wrapper = dict(constructor='ObjectiveOptimizers')"
+            self.unmet_needs['their own optimisers'] = line
         self.teacher: Teacher | None = None
         if any(objective.needs_teacher for objective in self.objectives.values()):
             self.teacher = Teacher(self.student, self.extensions, **(teacher or {}))
+            line = "default_hooks = dict(teacher=dict(type='TeacherHook'))"
+            self.unmet_needs['teacher updates'] = line
         self.register_buffer('format_version', torch.tensor(FORMAT_VERSION))
 
     @property
@@ -54,6 +62,12 @@ class DomainAdaptor(BaseModel):
         """The objectives' parts that run inside the student in training."""
         parts = {name: objective.extension for name, objective in self.objectives.items()}
         return {name: part for name, part in parts.items() if part is not None}
+
+    def init_weights(self) -> None:
+        if not self.is_init:
+            super().init_weights()
+            for objective in self.objectives.values():
+                objective.start_from(self.student)
 
     def forward(self, inputs: Any, data_samples: Any = None, mode: str = 'tensor') -> Any:
         """In ``'loss'`` mode, return all terms of all passes. Other modes are the student's."""
@@ -87,11 +101,15 @@ class DomainAdaptor(BaseModel):
     def _passes(self, batches: Mapping[str, Batch]) -> Iterator[dict[str, Tensor]]:
         """Yield the terms of all objectives, one pass at a time."""
         self._prepare(batches)
-        step = Step(batches, self.student, self.extensions, self.teacher)
-        for name in batches:
+        step = Step(batches, self)
+        # A host adds the batches, such as a mix, that other objectives read.
+        hosts_first = sorted(
+            self.objectives.items(), key=lambda pair: not pair[1].makes_pseudo_labels
+        )
+        for name in PASSES:
             terms = {
                 f'{label}.{key}': term
-                for label, objective in self.objectives.items()
+                for label, objective in hosts_first
                 if name in objective.passes
                 for key, term in objective(step, name).items()
             }
@@ -101,19 +119,16 @@ class DomainAdaptor(BaseModel):
 
     def _prepare(self, batches: Mapping[str, Batch]) -> None:
         for label, objective in self.objectives.items():
-            if missing := [name for name in objective.passes if name not in batches]:
+            if 'target' not in batches and set(objective.passes) != {'source'}:
                 raise InputError(
-                    f'The objective {label!r} needs {missing[0]} data. Add to the config: '
-                    f'train_dataloader = dict(dataset=dict({missing[0]}=_base_.target_dataset))'
+                    f'The objective {label!r} needs target data. Add to the config: '
+                    'train_dataloader = dict(dataset=dict(target=_base_.target_dataset))'
                 )
             objective.prepare(batches)
-        # Without a Runner, the caller updates the teacher. With one, only the hook can.
-        in_runner = MessageHub.get_current_instance().get_info('loop_stage') == 'train'
-        if in_runner and self.teacher is not None and not self.teacher.has_hook:
-            raise InputError(
-                'The objectives need a teacher, but nothing updates it. Add to the config: '
-                "default_hooks = dict(teacher=dict(type='TeacherHook'))"
-            )
+        # Without a Runner, the caller sees to these.
+        if self.unmet_needs and MessageHub.get_current_instance().get_info('loop_stage') == 'train':
+            need, line = next(iter(self.unmet_needs.items()))
+            raise InputError(f'The objectives need {need}. Add to the config: {line}')
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         keys = [key for key in state_dict if key.startswith(prefix)]
@@ -121,30 +136,6 @@ class DomainAdaptor(BaseModel):
         fitted = fit_weights(saved, self.state_dict())
         state_dict.update({prefix + key: value for key, value in fitted.items()})
         super()._load_from_state_dict(state_dict, prefix, *args)
-
-
-class _DomainPreprocessor(BaseDataPreprocessor):
-    """The student's own preprocessor, run once per domain in training."""
-
-    def __init__(self, student: Any) -> None:
-        super().__init__()
-        self.shared = student.data_preprocessor
-        if not hasattr(self.shared, 'batch'):
-            raise InputError(
-                f'{type(self.shared).__name__} cannot feed a DomainAdaptor. Give the student '
-                "data_preprocessor=dict(_delete_=True, type='VoxelPreprocessor', voxel_size=0.05)."
-            )
-        self.shared.bind(student)
-
-    def forward(self, data: dict, training: bool = False) -> dict:
-        if not training:
-            return self.shared(data, False)
-        if 'source' not in data:
-            raise InputError(
-                'A DomainAdaptor trains on pairs of domains. Wrap the data set: train_dataloader = '
-                "dict(dataset=dict(type='ScanPair', source=..., target=...))"
-            )
-        return {'inputs': {name: self.shared.batch(part) for name, part in data.items()}}
 
 
 def _build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective]:

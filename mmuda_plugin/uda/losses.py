@@ -3,8 +3,13 @@
 Each is a mean over the elements, computed in float32.
 """
 
+from typing import Any, Literal
+
+import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from .step import Segmentation
 
 
 def _log_probabilities(logits: Tensor) -> Tensor:
@@ -13,23 +18,52 @@ def _log_probabilities(logits: Tensor) -> Tensor:
     return logits.transpose(0, 1).float().log_softmax(0)
 
 
-def cross_entropy(logits: Tensor, labels: Tensor, ignore_index: int = 255) -> Tensor:
-    """Mean of ``-log p[label]`` over the labelled elements, or 0 if there are none.
+def _mean(values: Tensor, weights: Tensor | None) -> Tensor:
+    """The mean over the elements of the sum over the classes of (K, N, ...) values."""
+    return values.mean() * len(values) if weights is None else (values.sum(0) * weights).mean()
 
-    CVKD-UDA Eq. 10. ``labels`` is (N, ...).
+
+def cross_entropy(
+    logits: Tensor,
+    labels: Tensor,
+    ignore_index: int = 255,
+    *,
+    weights: Tensor | None = None,
+    class_weights: Tensor | None = None,
+    mean_over: Literal['labelled', 'all'] = 'labelled',
+) -> Tensor:
+    """Mean of ``-w log p[label]``, or 0 with no labels. CVKD-UDA Eq. 10, GANDA Eq. 1 and 8.
+
+    ``labels`` and ``weights`` are (N, ...), and ``class_weights`` is (K,). The weights scale the
+    terms and leave the count that they are divided by alone.
     """
-    log_p = _log_probabilities(logits).flatten(1)[None]
-    total = F.nll_loss(log_p, labels.reshape(1, -1), ignore_index=ignore_index, reduction='sum')
+    log_p, labels = _log_probabilities(logits).flatten(1)[None], labels.reshape(1, -1)
+    terms = F.nll_loss(log_p, labels, class_weights, ignore_index=ignore_index, reduction='none')
+    total = terms.sum() if weights is None else (terms * weights.reshape(1, -1)).sum()
+    if mean_over == 'all':
+        return total / labels.numel()
     return total / (labels != ignore_index).sum().clamp(min=1)
+
+
+def segmentation_loss(
+    output: Segmentation, labels: Tensor, weights: Tensor | None = None, **options: Any
+) -> Tensor:
+    """``cross_entropy`` on all of a pass's predictions, each with its weight and its window."""
+    terms = []
+    for share, logits, window in output.predictions():
+        part = ..., *window
+        inside = None if weights is None else weights[part]
+        terms.append(share * cross_entropy(logits, labels[part], weights=inside, **options))
+    return torch.stack(terms).sum()
 
 
 def entropy(logits: Tensor) -> Tensor:
     """Mean of ``-sum_c p log p``, in nats. CVKD-UDA Eq. 7."""
     log_p = _log_probabilities(logits)
-    return -(log_p.exp() * log_p).mean() * len(log_p)
+    return -_mean(log_p.exp() * log_p, None)
 
 
-def kl_divergence(p_logits: Tensor, q_logits: Tensor) -> Tensor:
-    """Mean of ``KL(p || q) = sum_c p (log p - log q)``, in nats. Gradients reach both sides."""
+def kl_divergence(p_logits: Tensor, q_logits: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Mean of ``w KL(p || q)``, in nats, for (N, ...) weights w. Gradients reach both sides."""
     log_p, log_q = _log_probabilities(p_logits), _log_probabilities(q_logits)
-    return (log_p.exp() * (log_p - log_q)).mean() * len(log_p)
+    return _mean(log_p.exp() * (log_p - log_q), weights)

@@ -1,14 +1,14 @@
 """The base of all objectives, and those that need nothing but logits and labels."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ..errors import check_number
+from ..errors import InputError, check_choice, check_number
 from . import losses
-from .step import Batch, Step
+from .step import Batch, PseudoLabels, Step
 
 
 class Objective(nn.Module):
@@ -16,16 +16,23 @@ class Objective(nn.Module):
 
     Attributes:
         usual_name: Its key in ``model.objectives`` in the shipped configs.
-        passes: The batches that it has terms on.
+        passes: Those of ``step.PASSES`` that it has terms in.
         needs_teacher: Whether it calls ``step.teacher``.
+        makes_pseudo_labels: Whether it is a host, which defines ``pseudo_labels``.
+        optimizer: The config of an optimiser for its own parameters, if not the model's.
     """
 
     usual_name: ClassVar[str | None] = None
     passes: tuple[str, ...] = ()
     needs_teacher = False
+    makes_pseudo_labels = False
+    optimizer: dict | None = None
 
     def setup(self, student: Any) -> None:
         """Build the parts whose sizes depend on the student, without keeping the student."""
+
+    def start_from(self, student: Any) -> None:
+        """See the student once it has its initial weights, before ``load_from`` is read."""
 
     @property
     def extension(self) -> nn.Module | None:
@@ -38,30 +45,49 @@ class Objective(nn.Module):
     def prepare(self, batches: Mapping[str, Batch]) -> None:
         """Ask the batches for what it needs. If they lack it, name the config line to add."""
 
+    def pseudo_labels(self, step: Step) -> PseudoLabels:
+        """Label the target batch. Everyone reads the result from ``step.pseudo_labels``."""
+        raise NotImplementedError
+
     def forward(self, step: Step, name: str) -> dict[str, Tensor]:
-        """The weighted terms on batch ``name``. Keys without ``loss`` in them are only logged."""
+        """The weighted terms of pass ``name``. Keys without ``loss`` in them are only logged."""
         raise NotImplementedError
 
 
 @MODELS.register_module()
 class Supervised(Objective):
-    """Cross-entropy on the source labels."""
+    """Cross-entropy on the source labels.
+
+    ``mean_over='all'`` counts unlabelled elements in the mean too, as DAFormer does.
+    """
 
     usual_name = 'supervised'
     passes = ('source',)
 
-    def __init__(self, *, weight: float = 1.0) -> None:
+    def __init__(
+        self, *, weight: float = 1.0, mean_over: Literal['labelled', 'all'] = 'labelled'
+    ) -> None:
         super().__init__()
         check_number('Supervised: weight', weight)
-        self.weight = weight
+        check_choice('Supervised: mean_over', mean_over, ('labelled', 'all'))
+        self.weight, self.mean_over = weight, mean_over
 
     def setup(self, student: Any) -> None:
         self.ignore_index = student.decode_head.ignore_index
 
+    def prepare(self, batches: Mapping[str, Batch]) -> None:
+        if batches['source'].labels is None:
+            raise InputError('The source has no labels. Set model.objectives.supervised=None.')
+
     def forward(self, step: Step, name: str) -> dict[str, Tensor]:
-        labels = step.batches[name].labels
-        assert labels is not None
-        loss = losses.cross_entropy(step.student(name).logits, labels, self.ignore_index)
+        batch = step.batches[name]
+        loss = losses.segmentation_loss(
+            step.student(name),
+            batch.labels,
+            ignore_index=self.ignore_index,
+            class_weights=batch.class_weights,
+            mean_over=self.mean_over,
+        )
         return {'loss_ce': self.weight * loss}
 
 

@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from .teacher import Teacher
+from ..errors import InputError
+
+PASSES = 'source', 'target', 'mixed', 'strong', 'joint'
+"""The passes of a step, in order. ``'joint'`` has no batch: it is for terms on both domains."""
 
 
 class Prediction(NamedTuple):
@@ -39,59 +43,84 @@ class Segmentation:
         yield Prediction(1.0, self.dense_logits)
 
 
-class Batch(Protocol):
-    """One domain's samples, on the device. A modality's data preprocessor makes it."""
+class PseudoLabels(NamedTuple):
+    """Labels for the target batch, and how far each is trusted, from 0 to 1."""
 
-    labels: Tensor | None
+    labels: Tensor
+    weights: Tensor
 
-    def segment(self, segmentor: nn.Module) -> Segmentation:
-        """Run ``segmentor``, giving logits that line up with ``labels``."""
+
+class Batch:
+    """One domain's samples, on the device. Its tensors have one value per voxel or pixel.
+
+    Attributes:
+        labels: The source's labels, or those of a mix.
+        weights: How much each label counts.
+        class_weights: (K,). An objective may set them for all losses on ``labels``.
+        stored: The target's stored pseudo labels and their confidence.
+        valid: Where pseudo labels may be used.
+    """
+
+    labels: Tensor | None = None
+    weights: Tensor | None = None
+    class_weights: Tensor | None = None
+    stored: tuple[Tensor, Tensor] | None = None
+    valid: Tensor | None = None
+
+    def segment(self, segmentor: Any) -> Segmentation:
+        """Run ``segmentor``."""
+        raise NotImplementedError
 
 
 class Step:
     """Runs each network on each batch at most once, when an objective first asks.
 
-    Args:
-        batches: By pass: ``'source'``, and ``'target'`` if there is one.
-        extensions: The objectives' modules that run inside the student.
+    Attributes:
+        batches: By pass: ``'source'``, ``'target'`` if there is one, and those that objectives add.
+        notes: Where an objective keeps things between its passes, under itself as the key.
     """
 
-    def __init__(
-        self,
-        batches: Mapping[str, Batch],
-        student: nn.Module,
-        extensions: Mapping[str, nn.Module],
-        teacher: Teacher | None,
-    ) -> None:
-        self.batches = dict(batches)
-        self._student, self._extensions, self._teacher = student, extensions, teacher
-        self._student_outputs: dict[str, Segmentation] = {}
-        self._teacher_outputs: dict[str, Segmentation] = {}
+    def __init__(self, batches: Mapping[str, Batch], model: Any) -> None:
+        self.batches: dict[str, Any] = dict(batches)
+        self.notes: dict[object, Any] = {}
+        self.model = model
+        self._student_outputs: dict[str, Any] = {}
+        self._teacher_outputs: dict[str, Any] = {}
 
-    def student(self, name: str) -> Segmentation:
-        """The student's output on batch ``name``."""
+    def student(self, name: str) -> Any:
+        """The student's :class:`Segmentation` of batch ``name``."""
         if name not in self._student_outputs:
-            self._student_outputs[name] = self._segment(name, self._student, self._extensions)
+            parts = self.model.student, self.model.extensions
+            self._student_outputs[name] = self._segment(name, *parts)
         return self._student_outputs[name]
 
     @torch.no_grad()
-    def teacher(self, name: str) -> Segmentation:
-        """The teacher's output on batch ``name``, for objectives that set ``needs_teacher``."""
-        assert self._teacher is not None, 'no objective has set needs_teacher'
+    def teacher(self, name: str) -> Any:
+        """The teacher's, for objectives that set ``needs_teacher``."""
         if name not in self._teacher_outputs:
-            parts = self._teacher.segmentor, self._teacher.extensions
+            parts = self.model.teacher.segmentor, self.model.teacher.extensions
             self._teacher_outputs[name] = self._segment(name, *parts)
         return self._teacher_outputs[name]
+
+    @cached_property
+    def pseudo_labels(self) -> PseudoLabels:
+        """The target's labels, from the first objective that makes any."""
+        with torch.no_grad():
+            for objective in self.model.objectives.values():
+                if objective.makes_pseudo_labels:
+                    return objective.pseudo_labels(self)
+        raise InputError(
+            'An objective needs pseudo labels, and none makes them. Add to the config: '
+            "model = dict(objectives=dict(self_training=dict(type='SelfTraining')))"
+        )
 
     def release(self, name: str) -> None:
         """Let go of the student's output on batch ``name``, whose terms are all made."""
         self._student_outputs.pop(name, None)
 
-    def _segment(
-        self, name: str, segmentor: nn.Module, extensions: Mapping[str, nn.Module] | nn.ModuleDict
-    ) -> Segmentation:
+    def _segment(self, name: str, segmentor: nn.Module, extensions: Any) -> Segmentation:
         batch = self.batches[name]
         with ExitStack() as stack:
             for extension in extensions.values():
-                stack.enter_context(extension.attached(segmentor, batch))  # type: ignore[operator]
+                stack.enter_context(extension.attached(segmentor, batch))
             return batch.segment(segmentor)

@@ -35,7 +35,7 @@ class Teacher(nn.Module):
         self.ema_decay, self.batch_norm = ema_decay, batch_norm
         self.segmentor = deepcopy(student)
         self.extensions = nn.ModuleDict(deepcopy(dict(extensions)))
-        self.updates, self.has_hook = 0, False
+        self.updates = 0
         self.requires_grad_(False)
         self.train()
 

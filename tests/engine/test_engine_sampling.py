@@ -40,5 +40,5 @@ def test_schedule():
         rates.append(optimizer.param_groups[0]['lr'])
         optimizer.step()
         schedule.step()
-    assert rates[:4] == pytest.approx([0.4, 0.8, 1.2, 1.6])
+    assert [rates[0], rates[3]] == pytest.approx([0.4, 1.6 * 0.97**0.9])
     assert [rates[50], rates[99]] == pytest.approx([2 * 0.5**0.9, 2 * 0.01**0.9])

@@ -109,7 +109,7 @@ def test_total_is_equation_11(simulated, tmp_path, options):
 def test_adapters_touch_compressed_rows_only(simulated, tmp_path, before):
     model, batches = build(simulated, tmp_path, {f'{KEY}.adapter_before': before})
     model.objectives['cross_view'].prepare(batches)
-    adapted = Step(batches, model.student, model.extensions, None).student('target')
+    adapted = Step(batches, model).student('target')
     plain = batches['target'].segment(model.student)
     assert torch.equal(adapted.logits, plain.logits)
     assert not torch.allclose(adapted.compressed.logits, plain.compressed.logits)

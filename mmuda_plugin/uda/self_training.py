@@ -1,0 +1,81 @@
+"""Training on the target's pseudo labels, plain or mixed with the source."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import torch
+from mmengine.registry import MODELS
+from torch import Tensor
+
+from ..errors import InputError, check_choice, check_number
+from . import losses
+from .objectives import Objective
+from .step import Batch, PseudoLabels, Step
+
+
+@MODELS.register_module()
+class SelfTraining(Objective):
+    """Cross-entropy on pseudo labels, averaged over all elements. GANDA Eq. 1.
+
+    Args:
+        labels: ``'teacher'`` takes the mean teacher's, and ``'stored'`` those that
+            ``mmuda pseudo-label`` wrote.
+        threshold: The probability from which a label is confident.
+        weighting: ``'mask'`` uses the confident labels alone. ``'share'`` uses all, weighted by the
+            share of the batch that is confident, as DACS does.
+        mixer: The config of a module that mixes the two batches. The loss is then on the mix.
+    """
+
+    usual_name = 'self_training'
+    makes_pseudo_labels = True
+
+    def __init__(
+        self,
+        *,
+        weight: float = 1.0,
+        labels: Literal['teacher', 'stored'] = 'teacher',
+        threshold: float = 0.9,
+        weighting: Literal['mask', 'share'] = 'mask',
+        mixer: dict | None = None,
+    ) -> None:
+        super().__init__()
+        check_number('SelfTraining: weight', weight)
+        check_choice('SelfTraining: labels', labels, ('teacher', 'stored'))
+        check_number('SelfTraining: threshold', threshold, 0, 1)
+        check_choice('SelfTraining: weighting', weighting, ('mask', 'share'))
+        self.weight, self.threshold, self.weighting = weight, threshold, weighting
+        self.needs_teacher = labels == 'teacher'
+        self.mixer = None if mixer is None else MODELS.build(mixer)
+        self.passes = ('target',) if mixer is None else ('mixed',)
+
+    def setup(self, student: Any) -> None:
+        self.ignore_index = student.decode_head.ignore_index
+
+    def prepare(self, batches: Mapping[str, Batch]) -> None:
+        if not self.needs_teacher and batches['target'].stored is None:
+            raise InputError(
+                "SelfTraining with labels='stored' needs the folder that `mmuda pseudo-label` "
+                'wrote. Set train_dataloader.dataset.target.pseudo_labels to it.'
+            )
+
+    def pseudo_labels(self, step: Step) -> PseudoLabels:
+        batch = step.batches['target']
+        if self.needs_teacher:
+            confidence, labels = step.teacher('target').dense_logits.float().softmax(1).max(1)
+        else:
+            labels, confidence = batch.stored
+        weights = (confidence >= self.threshold).float()
+        if self.weighting == 'share':
+            weights = weights.mean().expand_as(weights)
+        return PseudoLabels(labels, weights if batch.valid is None else weights * batch.valid)
+
+    def forward(self, step: Step, name: str) -> dict[str, Tensor]:
+        labels, weights = pseudo = step.pseudo_labels
+        if self.mixer is not None:
+            with torch.no_grad():
+                mixed = self.mixer(step.batches['source'], step.batches['target'], pseudo)
+            step.batches[name], labels, weights = mixed, mixed.labels, mixed.weights
+        loss = losses.segmentation_loss(
+            step.student(name), labels, weights, ignore_index=self.ignore_index, mean_over='all'
+        )
+        return {'loss_ce': self.weight * loss, 'confident': pseudo.weights.mean()}
