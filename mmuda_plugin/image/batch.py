@@ -1,11 +1,11 @@
-"""Images, normalised and stacked by the student's own ``SegDataPreprocessor``."""
+"""Images, normalised and stacked by the student's own ``SegDataPreProcessor``."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from mmseg.models import SegDataPreprocessor
+from mmseg.models.data_preprocessor import SegDataPreProcessor
 from torch import Tensor
 
 from ..errors import InputError
@@ -52,9 +52,9 @@ class ImageBatch(Batch):
         return segment_images(segmentor, self.images, training=segmentor.training)
 
 
-@batch_maker.register(SegDataPreprocessor)
+@batch_maker.register(SegDataPreProcessor)
 class _ImageBatchMaker:
-    def __init__(self, preprocessor: SegDataPreprocessor, student: Any) -> None:
+    def __init__(self, preprocessor: SegDataPreProcessor, student: Any) -> None:
         self.preprocessor, self.num_classes = preprocessor, student.decode_head.num_classes
 
     def __call__(self, data: dict) -> ImageBatch:

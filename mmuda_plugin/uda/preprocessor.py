@@ -16,7 +16,7 @@ def batch_maker(preprocessor: Any, student: Any) -> Callable[[dict], Batch]:
     raise InputError(
         f'{type(preprocessor).__name__} cannot feed a DomainAdaptor. For LiDAR, give the student '
         "data_preprocessor=dict(_delete_=True, type='VoxelPreprocessor'). For images, give it a "
-        "SegDataPreprocessor, and list 'mmuda_plugin.image' in custom_imports."
+        "SegDataPreProcessor, and list 'mmuda_plugin.image' in custom_imports."
     )
 
 

@@ -1,0 +1,4 @@
+_base_ = 'default_runtime.py'
+
+custom_imports = dict(imports=['mmuda_plugin.image'])
+default_scope = 'mmseg'
