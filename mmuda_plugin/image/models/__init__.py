@@ -1,5 +1,12 @@
 """The networks of the image methods. Importing this package registers them."""
 
 from ...compat import swin_weights
+from .daformer import DAFormerHead
+from .deeplab import DeepLabV2Head, ProDAHead
+from .hrda import HRDA
+from .mit import MiT
+from .param_groups import NormAwareConstructor
+
+__all__ = ['HRDA', 'DAFormerHead', 'DeepLabV2Head', 'MiT', 'NormAwareConstructor', 'ProDAHead']
 
 swin_weights.patch()

@@ -1,0 +1,36 @@
+model = dict(
+    type='EncoderDecoder',
+    data_preprocessor=dict(
+        type='SegDataPreProcessor',
+        mean=[123.675, 116.28, 103.53],
+        std=[58.395, 57.12, 57.375],
+        bgr_to_rgb=True,
+        pad_val=0,
+        seg_pad_val=255,
+    ),
+    backbone=dict(
+        type='MiT',
+        embed_dims=64,
+        num_layers=[3, 6, 40, 3],
+        num_heads=[1, 2, 5, 8],
+        drop_path_rate=0.1,
+        init_cfg=dict(
+            type='Pretrained',
+            checkpoint='https://download.openmmlab.com/mmsegmentation/v0.5/pretrain/segformer/mit_b5_20220624-658746d9.pth',
+        ),
+    ),
+    decode_head=dict(
+        type='DAFormerHead',
+        in_channels=[64, 128, 320, 512],
+        embed_channels=256,
+        channels=256,
+        fusion='aspp',
+        dilations=(1, 6, 12, 18),
+        dropout_ratio=0.1,
+        num_classes=19,
+        norm_cfg=dict(type='BN'),
+        align_corners=False,
+    ),
+    train_cfg=dict(),
+    test_cfg=dict(mode='whole'),
+)

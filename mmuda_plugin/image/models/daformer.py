@@ -1,0 +1,109 @@
+"""DAFormer's decoder (Hoyer et al., CVPR 2022)."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from mmcv.cnn import ConvModule
+from mmengine.registry import MODELS
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from mmseg.models.decode_heads.sep_aspp_head import DepthwiseSeparableASPPModule
+from torch import Tensor, nn
+
+from ...errors import InputError, as_list, check_choice, check_number
+from .checks import positive_list, select_levels
+
+
+@MODELS.register_module()
+class DAFormerHead(BaseDecodeHead):
+    """Brings every level of the encoder to one width and to the finest resolution, and fuses them.
+
+    Args:
+        in_channels: The widths of the levels, finest first.
+        in_index: Their places among the encoder's outputs; by default, the first ones.
+        embed_channels: The width of each level after its linear layer.
+        channels: The width of the fused features.
+        fusion: ``'aspp'`` is DAFormer's: parallel depthwise-separable branches, then a 3x3.
+            ``'conv'`` is a single 1x1, as in HRDA's scale attention.
+        dilations: Of the ``'aspp'`` branches. 1 stands for a 1x1 convolution.
+        norm_cfg: BatchNorm by default.
+        options: Those of mmseg's ``BaseDecodeHead``, such as ``num_classes``.
+    """
+
+    def __init__(
+        self,
+        *,
+        in_channels: Sequence[int],
+        in_index: Sequence[int] | None = None,
+        embed_channels: int = 256,
+        channels: int = 256,
+        fusion: Literal['aspp', 'conv'] = 'aspp',
+        dilations: Sequence[int] = (1, 6, 12, 18),
+        norm_cfg: dict | None = None,
+        **options: Any,
+    ) -> None:
+        widths = positive_list('DAFormerHead: in_channels', in_channels)
+        dilations = positive_list('DAFormerHead: dilations', dilations)
+        check_number('DAFormerHead: embed_channels', embed_channels, 1, whole=True)
+        check_number('DAFormerHead: channels', channels, 1, whole=True)
+        check_choice('DAFormerHead: fusion', fusion, ('aspp', 'conv'))
+        indices = as_list(range(len(widths)) if in_index is None else in_index)
+        if len(indices) != len(widths):
+            raise InputError(
+                f'DAFormerHead: in_index {indices} and in_channels {widths} differ in length. '
+                'Give one width for each level.'
+            )
+        super().__init__(
+            widths,
+            channels,
+            in_index=indices,
+            input_transform='multiple_select',
+            norm_cfg=norm_cfg or dict(type='BN'),
+            **options,
+        )
+        self.embed_layers = nn.ModuleList(_Embedding(width, embed_channels) for width in widths)
+        joined = len(widths) * embed_channels
+        unit = dict(conv_cfg=self.conv_cfg, norm_cfg=self.norm_cfg, act_cfg=self.act_cfg)
+        self.fuse_layer = (
+            _DilatedFusion(joined, channels, dilations, unit)
+            if fusion == 'aspp'
+            else ConvModule(joined, channels, 1, **unit)
+        )
+
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Give (B, K, H, W) logits at the resolution of the first level."""
+        levels = select_levels('DAFormerHead', inputs, self.in_index, self.in_channels)
+        first, *coarser = (embed(x) for embed, x in zip(self.embed_layers, levels, strict=True))
+        resized = [
+            F.interpolate(x, first.shape[2:], mode='bilinear', align_corners=self.align_corners)
+            for x in coarser
+        ]
+        return self.cls_seg(self.fuse_layer(torch.cat([first, *resized], 1)))
+
+
+class _Embedding(nn.Module):
+    """A 1x1 convolution, stored as the linear layer that published checkpoints hold."""
+
+    def __init__(self, in_channels: int, channels: int) -> None:
+        super().__init__()
+        self.proj = nn.Linear(in_channels, channels)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return F.conv2d(features, self.proj.weight[..., None, None], self.proj.bias)
+
+
+class _DilatedFusion(nn.Module):
+    """ASPP without its global pooling."""
+
+    def __init__(
+        self, in_channels: int, channels: int, dilations: Sequence[int], unit: dict
+    ) -> None:
+        super().__init__()
+        self.aspp_modules = DepthwiseSeparableASPPModule(
+            dilations=dilations, in_channels=in_channels, channels=channels, **unit
+        )
+        self.bottleneck = ConvModule(len(dilations) * channels, channels, 3, padding=1, **unit)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.bottleneck(torch.cat(self.aspp_modules(features), 1))
