@@ -34,6 +34,10 @@ class ConfusionMetric(BaseMetric):
         """The true labels of a data sample, if it has any, and the predicted ones."""
         raise NotImplementedError
 
+    def means(self, iou: np.ndarray) -> dict[str, float]:
+        """The named averages of the (K,) IoU, which is NaN for a class with no labels."""
+        return {'mIoU': float(np.nanmean(iou))}
+
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         # One matrix per sample lets mmengine cut the repeats that pad a distributed run.
         classes = len(self.dataset_meta['classes'])
@@ -49,13 +53,13 @@ class ConfusionMetric(BaseMetric):
             print_log('No sample has labels, so nothing is scored.', 'current', logging.WARNING)
             return {}
         names, iou = self.dataset_meta['classes'], class_iou(confusion)
-        mean = float(np.nanmean(iou))
+        means = self.means(iou)
 
         table = PrettyTable(['class', 'IoU', '% of labels'], align='r')
         for name, score, count in zip(names, iou, confusion.sum(1), strict=True):
             table.add_row([name, f'{score:.1f}' if count else '-', f'{100 * count / total:.2f}'])
-        table.add_row(['mIoU', f'{mean:.1f}', ''])
+        table.add_rows([[name, f'{mean:.1f}', ''] for name, mean in means.items()])
         print_log(f'\n{table}', logger='current')
 
         scores = {f'IoU.{name}': float(score) for name, score in zip(names, iou, strict=True)}
-        return {'mIoU': mean, 'accuracy': float(100 * confusion.trace() / total), **scores}
+        return {**means, 'accuracy': float(100 * confusion.trace() / total), **scores}

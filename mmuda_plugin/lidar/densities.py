@@ -1,15 +1,11 @@
 """Voxels per scan in ten 10 m rings of horizontal range: DGT's description of a domain."""
 
-import hashlib
-import json
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 from mmengine.logging import print_log
-from platformdirs import user_cache_path
 
+from ..engine.cache import cached_array
 from .datasets import ScanDataset
 from .scans import points_of
 from .voxelize import first_points
@@ -52,27 +48,21 @@ def measured_density(
     The result is cached under the scans' paths, sizes and dates.
     """
     picks = np.linspace(0, len(dataset) - 1, min(len(dataset), _SAMPLED_SCANS)).astype(int).tolist()
-    paths = [Path(dataset.get_data_info(index)['lidar_path']).resolve() for index in picks]
-    files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-    key = json.dumps([dataset.name, dataset.beam_step, beams, voxel_size, files])
-    digest = hashlib.sha256(key.encode()).hexdigest()[:24]
-    cache = user_cache_path('mmuda_plugin') / f'density-v{_CACHE_FORMAT}-{digest}.json'
-    try:
-        return np.array(json.loads(cache.read_text()), float).reshape(RINGS)
-    except (OSError, ValueError):
-        print_log(f'Measuring the density of {len(picks)} scans in {dataset.data_root}', 'current')
 
-    density = np.zeros(RINGS)
-    for index in picks:
-        points = points_of(load(index))
-        rings = ring_of(points.take(first_points(points, voxel_size), axis=0))
-        density += np.bincount(rings, minlength=RINGS)[:RINGS] / len(picks)
-    try:
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        # Ranks and parallel runs may be here at once.
-        draft = cache.with_suffix(f'.{os.getpid()}')
-        draft.write_text(json.dumps(density.tolist()))
-        draft.replace(cache)
-    except OSError as error:
-        print_log(f'The density is not cached: {error}', 'current')
-    return density
+    def measure() -> np.ndarray:
+        print_log(f'Measuring the density of {len(picks)} scans in {dataset.data_root}', 'current')
+        density = np.zeros(RINGS)
+        for index in picks:
+            points = points_of(load(index))
+            rings = ring_of(points.take(first_points(points, voxel_size), axis=0))
+            density += np.bincount(rings, minlength=RINGS)[:RINGS] / len(picks)
+        return density
+
+    return cached_array(
+        'density',
+        measure,
+        version=_CACHE_FORMAT,
+        settings=[dataset.name, dataset.beam_step, beams, voxel_size],
+        files=[dataset.get_data_info(index)['lidar_path'] for index in picks],
+        shape=(RINGS,),
+    )

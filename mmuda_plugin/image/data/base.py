@@ -1,0 +1,247 @@
+"""What all image data sets share: their arguments, and how a view is loaded."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from mmengine.dataset import BaseDataset
+from mmengine.logging import print_log
+
+from ...errors import InputError, as_list, check_choice, check_number
+from . import files, stored, views
+from .classes import CLASS_SETS, lookup_table, palette
+from .transforms import ViewPipeline
+from .views import Intrinsics
+
+
+def checked_intrinsics(name: str, values: Any) -> Intrinsics:
+    """Require (fx, fy, cx, cy), with positive focal lengths."""
+    if len(values := as_list(values)) != 4:
+        raise InputError(f'{name} must be (fx, fy, cx, cy) in pixels, not {values}.')
+    for part, value in zip(('fx', 'fy', 'cx', 'cy'), values, strict=True):
+        check_number(f'{name}: {part}', value, 1 if part[0] == 'f' else -files.MAX_PIXELS)
+    fx, fy, cx, cy = map(float, values)
+    return fx, fy, cx, cy
+
+
+def _folder(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f'{name} must be the path of a folder, not {value!r}.')
+    return Path(value).expanduser()
+
+
+class ImageDataset(BaseDataset):
+    """A folder of images. It loads and packs them itself; ``pipeline`` only augments them.
+
+    Args:
+        classes: The class set: ``'cityscapes'``, ``'synthia16'``, ``'camvid'``, ``'camvid10'`` or
+            ``'street'``. By default, the data set's own.
+        split: One of ``splits``. By default, the first.
+        labelled: Whether labels are read. By default they are if there are any.
+        intrinsics: (fx, fy, cx, cy) of the files, in place of the data set's own.
+        depth: ``True`` for the data set's measured depth, or a folder of predicted maps.
+        depth_unit: Metres per stored unit in that folder. By default 0.01 for 16-bit files, and 1
+            for floats.
+        pseudo_labels: A folder written by ``mmuda pseudo-label``.
+        indices: A count of images, or their positions, as in mmengine.
+    """
+
+    ids: ClassVar[str | None] = None
+    """Whose raw ids the label files hold. ``None`` if there are no labels."""
+    layout: ClassVar[str]
+    """Where the images are, in words."""
+    splits: ClassVar[Sequence[str]] = ('train',)
+    own_classes: ClassVar[str] = 'cityscapes'
+    own_depth_unit: float | None = None
+    """Metres per unit of the measured depth. ``None`` if there is none to read."""
+    camera: ClassVar[tuple[tuple[int, int], Intrinsics] | None] = None
+    """The usual width and height, and the intrinsics at that size."""
+
+    def __init__(
+        self,
+        *,
+        data_root: str,
+        classes: str | None = None,
+        split: str | None = None,
+        labelled: bool | None = None,
+        intrinsics: Sequence[float] | None = None,
+        depth: bool | str | None = None,
+        depth_unit: float | None = None,
+        pseudo_labels: str | None = None,
+        pipeline: Sequence[Any] = (),
+        indices: int | Sequence[int] | None = None,
+        lazy_init: bool = False,
+    ) -> None:
+        classes = self.own_classes if classes is None else classes
+        self.split = self.splits[0] if split is None else split
+        check_choice('classes', classes, CLASS_SETS)
+        check_choice('split', self.split, self.splits)
+        check_choice('labelled', labelled, (None, True, False))
+        if labelled and self.ids is None:
+            raise InputError(
+                f'{type(self).__name__} {data_root} has no labels, so it can be neither a source '
+                'nor scored. Use a labelled type of data set, such as Cityscapes.'
+            )
+        self.labelled = labelled if self.ids else False
+        self.intrinsics = (
+            None if intrinsics is None else checked_intrinsics('intrinsics', intrinsics)
+        )
+        self._set_depth(depth, depth_unit)
+        self.pseudo_labels = (
+            None if pseudo_labels is None else _folder('pseudo_labels', pseudo_labels)
+        )
+        self.table = lookup_table(self.ids or 'cityscapes', classes)
+        self._wanted = indices
+        super().__init__(
+            data_root=str(_folder('data_root', data_root)),
+            metainfo=dict(classes=list(CLASS_SETS[classes]), palette=palette(classes)),
+            data_prefix={},
+            lazy_init=True,
+        )
+        self.pipeline = ViewPipeline(pipeline)
+        if not lazy_init:
+            self.full_init()
+
+    def _set_depth(self, depth: bool | str | None, unit: float | None) -> None:
+        self.measured = depth is True
+        self.depth_folder = None if isinstance(depth, bool | None) else _folder('depth', depth)
+        if self.measured and (fault := self._why_no_measured_depth()):
+            raise InputError(
+                f'{type(self).__name__} cannot take depth=True: {fault}. Set `depth` to a folder '
+                'of predicted maps, as from `mmuda pseudo-label CONFIG CHECKPOINT --out DIR`.'
+            )
+        if unit is not None:
+            check_number('depth_unit', unit, 1e-9)
+            if self.depth_folder is None:
+                raise InputError(
+                    'depth_unit is for a folder of maps. Set `depth` to one, or omit it.'
+                )
+        self.depth_unit = self.own_depth_unit if self.measured else unit
+
+    def _why_no_measured_depth(self) -> str | None:
+        if self.labelled is False:
+            return "it is unlabelled here, and a target's measured depth is never read"
+        return 'it has no depth of its own' if self.own_depth_unit is None else None
+
+    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
+        """The image folder, and the images of the split."""
+        raise NotImplementedError
+
+    def label_path(self, folder: Path, name: str) -> Path:
+        """The label file of the image ``name`` in the image folder."""
+        raise NotImplementedError
+
+    def depth_path(self, folder: Path, name: str) -> Path:
+        """The measured depth of the image ``name`` in the image folder."""
+        raise NotImplementedError
+
+    def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
+        """The camera of an image. A copy of another size is taken to be a resized one."""
+        if self.camera is None:
+            return None
+        usual, intrinsics = self.camera
+        return views.scale_intrinsics(intrinsics, width / usual[0], height / usual[1])
+
+    def load_data_list(self) -> list[dict]:
+        root = Path(self.data_root)
+        if not root.is_dir():
+            raise InputError(
+                f'There is no folder {root} for {type(self).__name__}. Put the data there, or set '
+                '`data_root` (--source-root, --target-root).'
+            )
+        folder, paths = self.find_images(root)
+        if not paths:
+            raise InputError(
+                f'{root} has no images for {type(self).__name__}, which reads '
+                f'{self.layout.format(split=self.split)}. Check `data_root`.'
+            )
+        images = [
+            {'img_path': str(path), 'name': path.relative_to(folder).with_suffix('').as_posix()}
+            for path in self._subset(paths)
+        ]
+        if self.labelled is None:
+            self.labelled = any(self.label_path(folder, i['name']).is_file() for i in images)
+            if not self.labelled:
+                message = f'The images in {folder} have no labels, and will not be scored.'
+                print_log(message, 'current', logging.WARNING)
+        for image in images:
+            if self.labelled:
+                image['seg_map_path'] = _required(self.label_path(folder, image['name']), 'labels')
+            if self.measured:
+                image['depth_path'] = _required(self.depth_path(folder, image['name']), 'depth')
+        if self.depth_folder is not None:
+            stored.find_depth(self.depth_folder, images)
+        if self.pseudo_labels is not None:
+            stored.find_pseudo_labels(self.pseudo_labels, images, self._metainfo['classes'])
+        return images
+
+    def _subset(self, paths: list[Path]) -> list[Path]:
+        # mmengine would take it later, after files were demanded for the images left out.
+        wanted, count = self._wanted, len(paths)
+        if wanted is None:
+            return paths
+        if wanted == 0 or not as_list(wanted):
+            raise InputError(f'indices={wanted} leaves no image of {self.data_root}. Omit it.')
+        name = f'indices, for the {count} images of {self.data_root},'
+        if isinstance(wanted, int):
+            check_number(name, wanted, -count, count, whole=True)
+            return paths[:wanted] if wanted > 0 else paths[wanted:]
+        for index in as_list(wanted):
+            check_number(name, index, -count, count - 1, whole=True)
+        return [paths[index] for index in wanted]
+
+    def load(self, index: int) -> dict:
+        """A view before augmentation."""
+        view, classes = self.get_data_info(index), self._metainfo['classes']
+        path = Path(view['img_path'])
+        view['img'] = files.read_image(path)
+        shape = view['ori_shape'] = view['img_shape'] = view['img'].shape[:2]
+        view['intrinsics'] = self.intrinsics or self.own_intrinsics(path, shape[1], shape[0])
+        view.update(to_original=views.IDENTITY, num_classes=len(classes))
+        if self.labelled:
+            labels = files.read_labels(Path(view['seg_map_path']), self.table)
+            view['gt_seg_map'] = labels if labels.shape == shape else self._refit(labels, view)
+        if 'depth_path' in view:
+            depth = files.read_depth(Path(view['depth_path']), self.depth_unit)
+            view['depth'] = views.resize_map(depth, shape)
+            if self.labelled:
+                view['depth'][view['gt_seg_map'] == classes.index('sky')] = 0
+        if self.pseudo_labels is not None:
+            labels = stored.read_labels(Path(view['pseudo_label_path']), len(classes))
+            confidence = stored.read_confidence(Path(view['confidence_path']))
+            view['pseudo_labels'] = views.resize_map(labels, shape)
+            view['confidence'] = views.resize_map(confidence, shape)
+        return view
+
+    def _refit(self, labels: np.ndarray, view: dict) -> np.ndarray:
+        """Deal with labels whose size is not their image's."""
+        raise InputError(
+            f'{view["seg_map_path"]} has the shape {labels.shape}, but {view["img_path"]} has '
+            f'{view["ori_shape"]}. Use the files as downloaded, or resize both.'
+        )
+
+    def prepare_data(self, index: int) -> dict:
+        view = self.load(index)
+        labels = view.get('gt_seg_map')
+        packed = views.pack(self.pipeline(view))
+        if not self.pipeline.augments:
+            # mmseg's `predict` cuts off the padding, and resizes to `ori_shape` to be scored there.
+            sample = packed['data_samples']
+            if labels is not None:
+                sample.gt_sem_seg = views.pixel_data('gt_seg_map', labels)
+            right = sample.img_shape[1] - round(sample.ori_shape[1] / sample.to_original[0])
+            bottom = sample.img_shape[0] - round(sample.ori_shape[0] / sample.to_original[1])
+            if right or bottom:
+                sample.set_metainfo({'padding_size': (0, right, 0, bottom)})
+        return packed
+
+
+def _required(path: Path, what: str) -> str:
+    if not path.is_file():
+        raise InputError(
+            f'{path} is missing. Unpack all of the {what} of the data set beside its images.'
+        )
+    return str(path)

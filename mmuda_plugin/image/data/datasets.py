@@ -1,0 +1,236 @@
+"""GTA5, SYNTHIA, Cityscapes, MVS-Synth, CamVid and plain folders, read as downloaded."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from mmengine.logging import print_log
+from mmengine.registry import DATASETS
+
+from ...errors import InputError, check_choice, check_number
+from .base import ImageDataset, checked_intrinsics
+from .files import CENTIMETRE, IMAGE_SUFFIXES, list_files, read_json
+from .views import Intrinsics, resize_map
+
+
+def _read_camera(path: Path, keys: Sequence[str], section: str | None = None) -> Intrinsics:
+    camera = read_json(path)
+    try:
+        values = [(camera[section] if section else camera)[key] for key in keys]
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f'{path} is not a camera file with {", ".join(keys)}. Use the file as downloaded, or '
+            "set the data set's `intrinsics`."
+        ) from error
+    return checked_intrinsics(str(path), values)
+
+
+@DATASETS.register_module()
+class GTA5(ImageDataset):
+    """All 24,966 frames. It has no calibration: the camera is that of a 50 degree vertical view.
+
+    Args:
+        drop_bad_frames: Leave out ``BAD_FRAMES``. The published methods train on them.
+    """
+
+    BAD_FRAMES = frozenset({'15188', '17705', *map(str, range(20801, 20861))})
+    """Two blank images, and sixty whose labels have another size."""
+
+    ids, layout = 'gta5', 'images/*.png and labels/*.png'
+    camera = (1914, 1052), (1128.0, 1128.0, 957.0, 526.0)
+
+    def __init__(self, *, drop_bad_frames: bool = False, **arguments: Any) -> None:
+        check_choice('drop_bad_frames', drop_bad_frames, (True, False))
+        self.drop_bad_frames, self._warned = drop_bad_frames, False
+        super().__init__(**arguments)
+
+    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
+        dropped = self.BAD_FRAMES if self.drop_bad_frames else ()
+        paths = list_files(root / 'images', IMAGE_SUFFIXES, '*')
+        return root / 'images', [path for path in paths if path.stem not in dropped]
+
+    def label_path(self, folder: Path, name: str) -> Path:
+        return folder.parent / 'labels' / f'{name}.png'
+
+    def _refit(self, labels: np.ndarray, view: dict) -> np.ndarray:
+        if not self._warned:
+            self._warned = True
+            message = (
+                f'{view["seg_map_path"]} differs in size from its image. Such labels are resized; '
+                'drop_bad_frames=True leaves out the known ones.'
+            )
+            print_log(message, 'current', logging.WARNING)
+        return resize_map(labels, view['ori_shape'])
+
+
+@DATASETS.register_module()
+class SYNTHIA(ImageDataset):
+    """SYNTHIA-RAND-CITYSCAPES. It has no calibration: the camera is that of the video sequences."""
+
+    ids, layout = 'synthia', 'RGB/*.png and GT/LABELS/*.png'
+    camera = (1280, 760), (532.740352, 532.740352, 640.0, 380.0)
+    own_depth_unit = CENTIMETRE
+
+    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
+        folder = root / 'RGB' if (root / 'RGB').is_dir() else root / 'RAND_CITYSCAPES' / 'RGB'
+        return folder, list_files(folder, IMAGE_SUFFIXES, '*')
+
+    def label_path(self, folder: Path, name: str) -> Path:
+        return folder.parent / 'GT' / 'LABELS' / f'{name}.png'
+
+    def depth_path(self, folder: Path, name: str) -> Path:
+        depth = folder.parent / 'Depth'
+        return (depth / 'Depth' if (depth / 'Depth').is_dir() else depth) / f'{name}.png'
+
+
+@DATASETS.register_module()
+class Cityscapes(ImageDataset):
+    """The finely labelled images, with each one's camera file if that download is there.
+
+    Args:
+        mask_borders: Mark the bonnet and the rectification artefacts as not valid, as HRDA does.
+    """
+
+    ids, layout = 'cityscapes', 'leftImg8bit/{split}/CITY/*_leftImg8bit.png'
+    splits = ('train', 'val', 'test')
+    camera = (2048, 1024), (2262.52, 2265.3017905988554, 1096.98, 513.137)
+
+    def __init__(self, *, mask_borders: bool = False, **arguments: Any) -> None:
+        check_choice('mask_borders', mask_borders, (True, False))
+        self.mask_borders = mask_borders
+        super().__init__(**arguments)
+
+    def _why_no_measured_depth(self) -> str:
+        return "a target's measured depth is never read"
+
+    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
+        folder = root / 'leftImg8bit' / self.split
+        return folder, list_files(folder, IMAGE_SUFFIXES, '*/*_leftImg8bit.*')
+
+    def _beside(self, name: str, kind: str, ending: str) -> Path:
+        return Path(self.data_root, kind, self.split, name.removesuffix('leftImg8bit') + ending)
+
+    def label_path(self, folder: Path, name: str) -> Path:
+        return self._beside(name, 'gtFine', 'gtFine_labelIds.png')
+
+    def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
+        path = self._beside(f'{image.parent.name}/{image.stem}', 'camera', 'camera.json')
+        if path.is_file():
+            return _read_camera(path, ('fx', 'fy', 'u0', 'v0'), 'intrinsic')
+        return super().own_intrinsics(image, width, height)
+
+    def load(self, index: int) -> dict:
+        view = super().load(index)
+        if self.mask_borders:
+            height, width = view['ori_shape']
+            top, bottom = round(30 * height / 1024), round(240 * height / 1024)
+            side = round(30 * width / 2048)
+            view['valid'] = np.zeros((height, width), bool)
+            view['valid'][top : height - bottom, side : width - side] = True
+        return view
+
+
+@DATASETS.register_module()
+class MVSSynth(ImageDataset):
+    """Images and depth from GTA V, for a depth head. It has no labels: ``labelled`` is ignored.
+
+    Args:
+        depth_scale: Metres per stored unit. The data set does not say; 0.1 is an estimate from the
+            sizes of cars and people.
+    """
+
+    layout = 'SEQUENCE/images/*.png, in data_root or in its only GTAV_* folder'
+
+    def __init__(
+        self,
+        *,
+        depth_scale: float = 0.1,
+        depth: bool | str | None = True,
+        labelled: bool | None = None,
+        **arguments: Any,
+    ) -> None:
+        check_number('depth_scale', depth_scale, 1e-9)
+        self.own_depth_unit = depth_scale
+        super().__init__(depth=depth, **arguments)
+
+    def _why_no_measured_depth(self) -> None:
+        return None
+
+    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
+        sizes = [path for path in root.glob('GTAV_*') if path.is_dir()]
+        folder = sizes[0] if len(sizes) == 1 else root
+        return folder, list_files(folder, IMAGE_SUFFIXES, '*/images/*')
+
+    def depth_path(self, folder: Path, name: str) -> Path:
+        sequence, _, frame = name.split('/')
+        return folder / sequence / 'depths' / f'{frame}.exr'
+
+    def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
+        path = image.parents[1] / 'poses' / f'{image.stem}.json'
+        return _read_camera(path, ('f_x', 'f_y', 'c_x', 'c_y')) if path.is_file() else None
+
+
+@DATASETS.register_module()
+class CamVid(ImageDataset):
+    """Daylight and dusk frames. It has no calibration: a focal length of 500 is an assumption."""
+
+    _SEGNET: ClassVar = {
+        'day_train': ('train', ('0006R0', '0016E5'), 3),
+        'day_val': ('val', ('0016E5',), 4),
+        'dusk_train': ('train', ('0001TP',), 1),
+        'dusk_val': ('test', ('0001TP',), 2),
+    }
+    """Each split's folder, recordings and step between frames, in the SegNet packaging."""
+
+    ids, own_classes, splits = 'camvid', 'camvid', tuple(_SEGNET)
+    layout = "{split}/images/*, or the SegNet packaging's train, val and test"
+    camera = (480, 360), (500.0, 500.0, 239.5, 179.5)
+
+    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
+        if (folder := root / self.split / 'images').is_dir():
+            return folder, list_files(folder, IMAGE_SUFFIXES, '*')
+        part, recordings, step = self._SEGNET[self.split]
+        folder = root / part if (root / part).is_dir() else root / 'CamVid' / part
+        paths = list_files(folder, IMAGE_SUFFIXES, '*')
+        return folder, [path for path in paths if path.name.startswith(recordings)][::step]
+
+    def label_path(self, folder: Path, name: str) -> Path:
+        labels = 'labels' if folder.name == 'images' else f'{folder.name}annot'
+        return folder.parent / labels / f'{name}.png'
+
+
+@DATASETS.register_module()
+class ImageFolder(ImageDataset):
+    """All images in a folder and below it, with no labels.
+
+    Args:
+        focal: The focal length in pixels of a centred camera, in place of ``intrinsics``.
+    """
+
+    layout = f'files that end in {", ".join(IMAGE_SUFFIXES)}'
+
+    def __init__(self, *, focal: float | None = None, **arguments: Any) -> None:
+        if focal is not None:
+            check_number('focal', focal, 1)
+            if arguments.get('intrinsics') is not None:
+                raise InputError('ImageFolder has both `focal` and `intrinsics`. Give only one.')
+        self.focal = focal
+        super().__init__(**arguments)
+
+    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
+        paths = list_files(root, IMAGE_SUFFIXES)
+        named: dict[Path, Path] = {}
+        for path in paths:
+            if (first := named.setdefault(path.with_suffix(''), path)) != path:
+                raise InputError(
+                    f'{first} and {path} differ only in their suffix, so their results would have '
+                    'one name. Rename one of them.'
+                )
+        return root, paths
+
+    def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
+        if self.focal is None:
+            return None
+        return float(self.focal), float(self.focal), (width - 1) / 2, (height - 1) / 2
