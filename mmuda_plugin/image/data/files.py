@@ -65,7 +65,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def _decode(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
     array = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if array is None:
-        raise ValueError('it is damaged or cut short')
+        codec = ', or this build of OpenCV reads no EXR' if path.suffix.lower() == '.exr' else ''
+        raise ValueError(f'it is damaged or cut short{codec}')
     return array
 
 

@@ -125,7 +125,7 @@ def _match(
         found.append(next((maps[ending] for ending in endings if ending in maps), []))
     if not any(found):
         # The maps' paths start above the data set's folder, which may have been renamed since.
-        by_ending = defaultdict(list)
+        by_ending: dict[Parts, list[Path]] = defaultdict(list)
         for parts, paths in maps.items():
             for start in range(len(parts)):
                 by_ending[parts[start:]] += paths
