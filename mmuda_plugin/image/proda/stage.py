@@ -1,0 +1,89 @@
+"""What the stages after the warm-up share: a frozen earlier network, and the hook that sets it."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+import torch
+from mmengine.logging import MessageHub
+from mmengine.registry import HOOKS, MODELS
+from mmengine.runner import Runner
+from torch import Tensor
+
+from ...engine.hooks import TeacherHook, unwrapped_model
+from ...errors import InputError
+from ...uda import Objective, Step
+from .strong import Strong
+
+
+class Stage(Objective):
+    """A host that learns on a strong view, from the frozen network of the stage before it.
+
+    Attributes:
+        previous: That network. It is saved and resumed with the model.
+        begun: Whether ``begin`` has run, in this run or in the one that it resumes.
+        hooked: Whether a ``ProDAHook`` has seen to that.
+    """
+
+    makes_pseudo_labels = True
+    begun: Tensor
+
+    def __init__(self, strong_view: Mapping) -> None:
+        super().__init__()
+        self.strong_view = MODELS.build(dict(strong_view))
+        self.hooked = False
+        self.register_buffer('begun', torch.tensor(False))
+
+    def setup(self, student: Any) -> None:
+        self.ignore_index = student.decode_head.ignore_index
+        self.previous = self._previous_network(student).requires_grad_(False)
+        self.train()
+
+    def _previous_network(self, student: Any) -> Any:
+        return deepcopy(student)
+
+    def train(self, mode: bool = True) -> 'Stage':
+        """Hold the frozen network in eval mode."""
+        return super().train(False)
+
+    def begin(self, runner: Runner) -> None:
+        """Set the state at the start of a new run, once ``load_from`` has been read."""
+        raise NotImplementedError
+
+    def prepare(self, batches: Mapping[str, Any]) -> None:
+        # Without a Runner, the caller sets the state.
+        if not self.hooked and MessageHub.get_current_instance().get_info('loop_stage') == 'train':
+            raise InputError(
+                f"{type(self).__name__} needs the previous stage's network. Add to the config: "
+                "default_hooks = dict(teacher=dict(type='ProDAHook'))"
+            )
+
+    def _add_strong_view(self, step: Step) -> Strong:
+        strong = self.strong_view(step.batches['target'])
+        step.batches['strong'] = strong.batch
+        return strong
+
+    def _trusted_labels(self, step: Step) -> Tensor:
+        labels, weights = step.pseudo_labels
+        return labels.where(weights > 0, self.ignore_index)
+
+
+@HOOKS.register_module()
+class ProDAHook(TeacherHook):
+    """A ``TeacherHook`` that also begins ProDA's stages. A resumed run keeps its saved state."""
+
+    def before_train(self, runner: Runner) -> None:
+        super().before_train(runner)
+        for name, objective in unwrapped_model(runner).objectives.items():
+            if not isinstance(objective, Stage):
+                continue
+            # Not by `begun`: load_from may be an earlier run of the same objective.
+            if runner.iter == 0:
+                objective.begin(runner)
+                objective.begun.fill_(True)
+            elif not objective.begun:
+                raise InputError(
+                    f'The resumed checkpoint has no state for model.objectives.{name}. To start a '
+                    'stage from it, set load_from to it and leave out --resume.'
+                )
+            objective.hooked = True
