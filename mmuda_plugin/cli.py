@@ -4,6 +4,8 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from . import __version__
@@ -12,7 +14,6 @@ from .errors import InputError
 
 def _config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('config', help='a config file, or mmuda_plugin::FOLDER/NAME.py')
-    parser.add_argument('--work-dir', help='for logs, checkpoints and metrics.json')
     parser.add_argument('--source-root', help='the folder of the source data set')
     parser.add_argument('--target-root', help='the folder of the target data set')
     parser.add_argument(
@@ -23,6 +24,11 @@ def _config_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='KEY=VALUE',
         help='overrides, such as model.objectives.entropy=None or key="[a,b]"',
     )
+
+
+def _run_arguments(parser: argparse.ArgumentParser) -> None:
+    _config_arguments(parser)
+    parser.add_argument('--work-dir', help='for logs, checkpoints and metrics.json')
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local-rank', '--local_rank', type=int, default=0)
 
@@ -34,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
 
     train = commands.add_parser('train', help='train the model of a config')
     train.set_defaults(run=_train)
-    _config_arguments(train)
+    _run_arguments(train)
     train.add_argument(
         '--resume',
         nargs='?',
@@ -51,18 +57,30 @@ def _parser() -> argparse.ArgumentParser:
 
     test = commands.add_parser('test', help='score a checkpoint')
     test.set_defaults(run=_test)
-    _config_arguments(test)
+    _run_arguments(test)
     test.add_argument('checkpoint', help="this plugin's, or a plain segmentor's")
+
+    label = commands.add_parser('pseudo-label', help='predict labels and depth for training on')
+    label.set_defaults(run=_pseudo_label)
+    _config_arguments(label)
+    label.add_argument('checkpoint')
+    label.add_argument('images', nargs='?', help="any folder; by default the config's target")
+    label.add_argument('--out', required=True, help='a new folder, or an unfinished one')
+    label.add_argument('--domain', choices=['source', 'target'], default='target')
+    label.add_argument('--focal', type=float, help="the folder's focal length, in pixels")
+    label.add_argument('--flip', action='store_true', help='average with the mirrored image')
 
     demo = commands.add_parser('demo', help='adapt between two simulated sensors; no download')
     demo.set_defaults(run=_demo)
-    demo.add_argument('modality', nargs='?', choices=['lidar'], default='lidar')
-    demo.add_argument('--work-dir', default='work_dirs/demo', help='for the data and the results')
+    demo.add_argument('modality', nargs='?', choices=['lidar', 'image'], default='lidar')
+    demo.add_argument('--work-dir', help='for data and results; by default work_dirs/demo_MODALITY')
     demo.add_argument('--iterations', type=int, help="of each training, in place of the configs'")
 
-    simulate = commands.add_parser('simulate', help='write a simulated LiDAR data set')
+    simulate = commands.add_parser('simulate', help='write a simulated data set')
     simulate.set_defaults(run=_simulate)
-    simulate.add_argument('preset', help='simulator (the source of sim2kitti), sim16 or sim64')
+    simulate.add_argument(
+        'preset', help='such as simulator (for sim2kitti) or streets (for sim2camvid)'
+    )
     simulate.add_argument('--out', help='a new folder; by default data/PRESET')
     return parser
 
@@ -70,10 +88,11 @@ def _parser() -> argparse.ArgumentParser:
 def _config(args: argparse.Namespace) -> Any:
     from .engine.config import load_config, parse_options
 
-    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
-    options = parse_options(args.cfg_options) | {'launcher': args.launcher}
-    if args.work_dir is not None:
-        options['work_dir'] = args.work_dir
+    options = parse_options(args.cfg_options)
+    if 'launcher' in args:
+        os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
+        options['launcher'] = args.launcher
+        options |= {} if args.work_dir is None else {'work_dir': args.work_dir}
     return load_config(
         args.config, options, source_root=args.source_root, target_root=args.target_root
     )
@@ -103,9 +122,15 @@ def _test(args: argparse.Namespace) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    from .demo import run_demo
+    demo = import_module(f'mmuda_plugin.demo.{args.modality}')
+    demo.run_demo(Path(args.work_dir or f'work_dirs/demo_{args.modality}'), args.iterations)
 
-    run_demo(args.work_dir, args.iterations)
+
+def _pseudo_label(args: argparse.Namespace) -> None:
+    from .image.pseudo_label import pseudo_label
+
+    options = dict(domain=args.domain, focal=args.focal, flip=args.flip)
+    pseudo_label(_config(args), args.checkpoint, args.out, args.images, **options)
 
 
 def _simulate(args: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import KITTI
 from hypothesis import settings
+from image_helpers import write_image_data
 from mmengine.logging import MessageHub
 from mmengine.registry import init_default_scope
 
@@ -61,3 +62,9 @@ def spconv_cpu(monkeypatch):
     torch.set_num_threads(1)
     yield library
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope='session')
+def image_data(tmp_path_factory) -> Path:
+    """Tiny image data sets, in their own layouts."""
+    return write_image_data(tmp_path_factory.mktemp('images'))

@@ -55,7 +55,19 @@ def test_demo_can_be_repeated(tmp_path, monkeypatch, capsys):
         for method in 'source-only', 'cvkd':
             score = json.loads((tmp_path / method / 'metrics.json').read_text())['mIoU']
             assert f'{score:.1f}' in printed.out
-    assert imread(tmp_path / 'demo.png').std() > 0
+    assert imread(tmp_path / 'predictions.png').std() > 0
+
+
+def test_image_demo_can_be_repeated(tmp_path, monkeypatch, capsys):
+    for name in 'demo-day', 'demo-dusk':
+        preset = presets.PRESETS[name]
+        small = preset._replace(streets=dict.fromkeys(preset.streets, 1), frames=2)
+        monkeypatch.setitem(presets.PRESETS, name, small)
+    for iterations in '2', '1':
+        main(['demo', 'image', '--work-dir', str(tmp_path), '--iterations', iterations])
+        score = json.loads((tmp_path / 'ganda' / 'metrics.json').read_text())['mIoU']
+        assert f'GANDA stage 2   {score:5.1f}' in capsys.readouterr().out
+    assert all(imread(tmp_path / f'{name}.png').std() > 0 for name in ('predictions', 'geometry'))
 
 
 def test_simulate_leaves_other_data_alone(tmp_path):

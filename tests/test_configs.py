@@ -5,14 +5,25 @@ import shlex
 
 import pytest
 from helpers import CONFIGS, CVKD, QUICK, ROOT, tiny_config
+from image_configs import reduced
 from mmengine.runner import Runner
 
 from mmuda_plugin.engine import runs
 from mmuda_plugin.engine.config import load_config, parse_options
 
 SHIPPED = sorted(CONFIGS.glob('[!_]*/*.py'))
-ABLATIONS = (ROOT / 'docs' / 'cvkd.md').read_text().partition('## Ablations')[2]
-OVERRIDES = re.findall(r'^\|.*`((?:\$|model\.|train_dataloader\.)[^`]*=[^`]*)`', ABLATIONS, re.M)
+LIDAR = [path for path in SHIPPED if re.search('kitti|synlidar|sim16', path.name)]
+IMAGE = [path for path in SHIPPED if path not in LIDAR]
+
+
+def documented_overrides(page):
+    """The options in each row of a page's ablation table."""
+    text = (ROOT / 'docs' / page).read_text().partition('## Ablations')[2]
+    variables = re.findall(r'^(\w+)=(\S+)$', text, re.M)
+    for row in re.findall(r'^\|.*`((?:\$|model\.|train_dataloader\.)[^`]*=[^`]*)`', text, re.M):
+        for name, value in variables:
+            row = row.replace(f'${name}', value)
+        yield parse_options(shlex.split(row))
 
 
 def one_step(cfg):
@@ -28,8 +39,8 @@ def test_names_are_unique():
     assert len(names) == len(set(names))
 
 
-@pytest.mark.parametrize('path', SHIPPED, ids=lambda path: path.stem)
-def test_config(path, simulated, tmp_path):
+@pytest.mark.parametrize('path', LIDAR, ids=lambda path: path.stem)
+def test_lidar_config(path, simulated, tmp_path):
     cfg = load_config(path, QUICK | {'work_dir': str(tmp_path)})
     pair = cfg.train_dataloader.dataset
     for dataset in filter(None, [pair.source, pair.get('target')]):
@@ -39,14 +50,37 @@ def test_config(path, simulated, tmp_path):
     assert ('cross_view.loss_kl_target' in terms) == path.name.startswith('cvkd')
 
 
-def test_documented_ablations_each_change_the_loss(simulated, tmp_path):
-    assert len(OVERRIDES) == 13
-    losses = {}
-    for text in '', *OVERRIDES:
-        words = shlex.split(text.replace('$CV', 'model.objectives.cross_view'))
-        terms = one_step(tiny_config(simulated, tmp_path, parse_options(words)))
-        losses[text] = tuple((key, term.item()) for key, term in terms.items())
-    assert len(set(losses.values())) == len(losses)
+@pytest.mark.parametrize('path', IMAGE, ids=lambda path: path.stem)
+def test_image_config(path, image_data, tmp_path):
+    cfg = reduced(path, image_data, tmp_path, {'train_cfg.max_iters': 1})
+    cfg.default_hooks.checkpoint = None
+    logged = runs.train(cfg).message_hub.log_scalars
+    for name in cfg.model.objectives:
+        assert any(key.startswith(f'train/{name}.loss') for key in logged), name
+    assert ('geometry' in cfg.model.objectives) == bool(
+        re.match('ganda(?!-stage1|-depth)', path.name)
+    )
+
+
+def distinct(steps):
+    return len({tuple((key, term.item()) for key, term in terms.items()) for terms in steps})
+
+
+def test_cvkd_ablations_each_change_the_loss(simulated, tmp_path):
+    rows = [{}, *documented_overrides('cvkd.md')]
+    assert distinct(one_step(tiny_config(simulated, tmp_path, row)) for row in rows) == 14
+
+
+def test_ganda_ablations_each_change_the_loss(image_data, tmp_path):
+    rows = [{}, *documented_overrides('ganda.md')]
+    configs = [
+        'ganda-stage1' if 'model.objectives.depth' in row else 'ganda-self-training' for row in rows
+    ]
+    steps = (
+        one_step(reduced(f'{name}_r101_synthia2cityscapes', image_data, tmp_path, row))
+        for name, row in zip(configs, rows, strict=True)
+    )
+    assert distinct(steps) == len(rows) > 6
 
 
 def test_paper_config_trains_on_real_scans(kitti, simulated, tmp_path):

@@ -86,6 +86,9 @@ def _move_data(cfg: Config, roots: Mapping[str, str | Path | None]) -> None:
             scored = cfg[key]['dataset']
             is_source = {**scored, 'pipeline': None} == {**pair.get('source', {}), 'pipeline': None}
             datasets.append(('source' if is_source else 'target', scored))
+    datasets += [
+        (domain, cfg[f'{domain}_dataset']) for domain in roots if f'{domain}_dataset' in cfg
+    ]
     for domain, dataset in datasets:
         if roots[domain] is not None:
             dataset['data_root'] = str(roots[domain])

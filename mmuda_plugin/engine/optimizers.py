@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
+from mmengine.optim import OptimWrapper
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from torch import nn
 from torch.optim import Optimizer
+
+from .param_groups import NormAwareConstructor
 
 
 class JointOptimizer(Optimizer):
@@ -28,8 +30,8 @@ class JointOptimizer(Optimizer):
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
-class ObjectiveOptimizers(DefaultOptimWrapperConstructor):
-    """mmengine's constructor, except that an objective with an ``optimizer`` gets that one."""
+class ObjectiveOptimizers(NormAwareConstructor):
+    """Builds the config's optimiser, except for objectives with an ``optimizer`` of their own."""
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
         adaptor: Any = getattr(model, 'module', model)
@@ -39,6 +41,8 @@ class ObjectiveOptimizers(DefaultOptimWrapperConstructor):
             for objective in adaptor.objectives.values()
             if objective.optimizer
         ]
+        if not own:
+            return super().__call__(model)
         taken = {
             weight for part in own for group in part.param_groups for weight in group['params']
         }

@@ -20,9 +20,8 @@ def feature_distance(
 
     A class fills a cell if it has at least ``min_share`` of the cell's (B, H, W) labels.
     """
-    shares = F.adaptive_avg_pool2d(
-        (labels[:, None] == classes[:, None, None]).float(), features.shape[2:]
-    )  # type: ignore[arg-type]
+    masks = labels[:, None] == classes[:, None, None]
+    shares = F.adaptive_avg_pool2d(masks.float(), (features.shape[2], features.shape[3]))
     selected = shares.amax(1) >= min_share
     distance = torch.linalg.vector_norm(features.float() - reference.float(), dim=1)
     return (distance * selected).sum() / selected.sum().clamp(min=1)

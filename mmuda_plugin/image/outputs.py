@@ -56,7 +56,7 @@ def segment_images(segmentor: Any, images: Tensor, *, training: bool) -> ImageSe
     features: list[Tensor] = []
     with head.conv_seg.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0])):
         logits = head(pyramid)
-    auxiliary = getattr(segmentor, 'auxiliary_head', ()) if training else ()
+    auxiliary: Any = getattr(segmentor, 'auxiliary_head', ()) if training else ()
     others = [
         Prediction(getattr(other.loss_decode, 'loss_weight', 1.0), other(pyramid))
         for other in ([auxiliary] if hasattr(auxiliary, 'conv_seg') else auxiliary)

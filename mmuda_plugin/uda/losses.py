@@ -51,7 +51,7 @@ def segmentation_loss(
     """``cross_entropy`` on all of a pass's predictions, each with its weight and its window."""
     terms = []
     for share, logits, window in output.predictions():
-        part = ..., *window
+        part: Any = ..., *window
         inside = None if weights is None else weights[part]
         terms.append(share * cross_entropy(logits, labels[part], weights=inside, **options))
     return torch.stack(terms).sum()

@@ -193,6 +193,7 @@ def test_parameter_groups():
     model = nn.ModuleDict(dict(student=student, objectives=nn.ModuleDict(parts), teacher=teacher))
     wrapper = Config.fromfile(CONFIGS / '_base_' / 'schedules' / 'adamw_40k.py').optim_wrapper
     wrapper.paramwise_cfg.custom_keys['objectives.own'] = dict(lr_mult=2, decay_mult=3)
+    wrapper.constructor = 'NormAwareConstructor'
     groups = build_optim_wrapper(model, wrapper).optimizer.param_groups
     found = {id(p): (g['lr'], g['weight_decay']) for g in groups for p in g['params']}
     assert len(groups) == 5

@@ -1,8 +1,7 @@
 optim_wrapper = dict(
     type='OptimWrapper',
     optimizer=dict(type='AdamW', lr=6e-5, betas=(0.9, 0.999), weight_decay=0.01),
-    # mmengine's own constructor ignores norm_decay_mult for whatever a custom key matches.
-    constructor='NormAwareConstructor',
+    constructor='ObjectiveOptimizers',
     paramwise_cfg=dict(
         # By type, since the norm that ends each stage of MiT has no "norm" in its name.
         norm_decay_mult=0.0,

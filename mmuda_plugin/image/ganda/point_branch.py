@@ -71,7 +71,8 @@ class PointBranch(nn.Module):
         check_number('PointBranch: dropout', dropout, 0, 1)
         self.input_skip = input_skip
         self.down, self.up = nn.ModuleList(), nn.ModuleList()
-        channels, skips = 6, []
+        channels = 6
+        skips: list[int] = []
         for widths in _DOWN:
             skips.append(channels if skips or input_skip else 0)
             self.down.append(_SharedMLP(channels + 3, *(round(width * w) for w in widths)))

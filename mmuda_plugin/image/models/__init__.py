@@ -5,8 +5,7 @@ from .daformer import DAFormerHead
 from .deeplab import DeepLabV2Head, ProDAHead
 from .hrda import HRDA
 from .mit import MiT
-from .param_groups import NormAwareConstructor
-
-__all__ = ['HRDA', 'DAFormerHead', 'DeepLabV2Head', 'MiT', 'NormAwareConstructor', 'ProDAHead']
 
 swin_weights.patch()
+
+__all__ = ['HRDA', 'DAFormerHead', 'DeepLabV2Head', 'MiT', 'ProDAHead']

@@ -1,0 +1,11 @@
+# What the small image tasks share. Sizes are (width, height).
+resize = dict(type='ResizeView', size=(320, 240))
+pipeline = [resize, dict(type='RandomCropView', size=(160, 160)), dict(type='RandomFlipView')]
+
+train_dataloader = dict(
+    batch_size=2, num_workers=0, sampler=dict(type='PairSampler'), dataset=dict(type='ImagePair')
+)
+val_dataloader = test_dataloader = dict(
+    batch_size=1, num_workers=0, sampler=dict(type='DefaultSampler', shuffle=False)
+)
+val_evaluator = test_evaluator = dict(type='ImageIoU')

@@ -1,0 +1,18 @@
+_base_ = ['../source_only/source-only_mit-b5_synthia2cityscapes.py', '../_base_/objectives/dacs.py']
+
+_base_.dacs.mixer.update(classes_from='batch', jitter=0.2)
+model = dict(
+    objectives=dict(
+        self_training=_base_.dacs, feature_distance=dict(type='FeatureDistance', weight=0.005)
+    ),
+    teacher=dict(ema_decay=0.999, batch_norm='batch'),
+)
+default_hooks = dict(teacher=dict(type='TeacherHook'))
+
+_base_.target_dataset.pipeline.append(dict(type='DistrustRows', top=15, bottom=120))
+train_dataloader = dict(
+    dataset=dict(
+        target=_base_.target_dataset,
+        rare_classes=dict(temperature=0.01, min_pixels=3000, min_crop_ratio=0.5),
+    )
+)

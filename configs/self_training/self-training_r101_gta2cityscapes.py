@@ -1,0 +1,11 @@
+_base_ = '../source_only/source-only_r101_gta2cityscapes.py'
+
+load_from = 'work_dirs/ganda-stage1_r101_gta2cityscapes/iter_40000.pth'
+model = dict(objectives=dict(self_training=dict(type='SelfTraining', labels='stored', threshold=0)))
+train_dataloader = dict(
+    batch_size=4,
+    dataset=dict(
+        target=dict(_base_.target_dataset, pseudo_labels='work_dirs/pseudo/gta2cityscapes')
+    ),
+)
+train_cfg = dict(max_iters=40_000)
