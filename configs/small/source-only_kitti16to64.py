@@ -5,6 +5,9 @@ _base_ = [
     '../_base_/default_runtime.py',
 ]
 
+# Both domains are the same sensor, so its intensity carries over.
+_base_.model.data_preprocessor.features.append('intensity')
+_base_.model.backbone.in_channels = 4
 model = dict(
     _delete_=True,
     type='DomainAdaptor',

@@ -53,7 +53,7 @@ def pseudo_label(
     names = [dataset.get_data_info(index)['name'] for index in range(len(dataset))]
     if predictor.depth is not None and dataset.load(0)['intrinsics'] is None:
         raise InputError(
-            f'Depth needs the focal length of the images in {dataset.data_root}. Add --focal PIXELS.'
+            f'Depth needs the focal length of {dataset.data_root}. Add --focal PIXELS.'
         )
     # Maps that differ in any of these must not share a folder.
     origin = {

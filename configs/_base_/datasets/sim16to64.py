@@ -2,10 +2,10 @@ _base_ = 'small.py'
 
 # The demo's task. It is scored on two streets that training never sees.
 source_dataset = dict(
-    type='SynLiDAR', data_root='data/sim16', classes='common6', pipeline=_base_.source_pipeline
+    type='SynLiDAR', data_root='data/sim16', classes='common6', pipeline=_base_.wide_wedge
 )
 target_dataset = dict(
-    type='SemanticKITTI', data_root='data/sim64', classes='common6', pipeline=_base_.target_pipeline
+    type='SemanticKITTI', data_root='data/sim64', classes='common6', pipeline=_base_.narrow_wedge
 )
 
 train_dataloader = dict(dataset=dict(source=source_dataset))

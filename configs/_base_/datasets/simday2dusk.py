@@ -13,5 +13,5 @@ target_dataset = dict(
     type='Cityscapes', data_root='data/demo-dusk', classes='street', pipeline=pipeline
 )
 
-train_dataloader = dict(dataset=dict(source=source_dataset))
+train_dataloader = dict(dataset=dict(source=source_dataset, rare_classes=dict(min_pixels=100)))
 val_dataloader = test_dataloader = dict(dataset=dict(target_dataset, split='val', pipeline=[]))

@@ -1,6 +1,7 @@
 # What the small tasks share. Wedges of several scans teach more per second than one whole scan.
-source_pipeline = [dict(type='RandomSectors', degrees=60), dict(type='RandomYaw', prob=1.0)]
-target_pipeline = [dict(type='RandomSectors', degrees=20), dict(type='RandomYaw', prob=1.0)]
+# A dense target gets the narrow one, as it would otherwise take most of each step.
+wide_wedge = [dict(type='RandomSectors', degrees=60), dict(type='RandomYaw', prob=1.0)]
+narrow_wedge = [dict(type='RandomSectors', degrees=20), dict(type='RandomYaw', prob=1.0)]
 kitti = dict(type='SemanticKITTI', data_root='data/semantickitti', classes='common6', frames=[0, 9])
 
 train_dataloader = dict(

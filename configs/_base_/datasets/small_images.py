@@ -3,7 +3,13 @@ resize = dict(type='ResizeView', size=(320, 240))
 pipeline = [resize, dict(type='RandomCropView', size=(160, 160)), dict(type='RandomFlipView')]
 
 train_dataloader = dict(
-    batch_size=2, num_workers=0, sampler=dict(type='PairSampler'), dataset=dict(type='ImagePair')
+    batch_size=2,
+    num_workers=0,
+    sampler=dict(type='PairSampler'),
+    # Without rare class sampling, so short a run learns none of the small classes.
+    dataset=dict(
+        type='ImagePair', rare_classes=dict(temperature=0.05, min_pixels=500, min_crop_ratio=0.4)
+    ),
 )
 val_dataloader = test_dataloader = dict(
     batch_size=1, num_workers=0, sampler=dict(type='DefaultSampler', shuffle=False)
