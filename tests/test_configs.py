@@ -73,9 +73,7 @@ def test_cvkd_ablations_each_change_the_loss(simulated, tmp_path):
 
 def test_ganda_ablations_each_change_the_loss(image_data, tmp_path):
     rows = [{}, *documented_overrides('ganda.md')]
-    configs = [
-        'ganda-stage1' if 'model.objectives.depth' in row else 'ganda-self-training' for row in rows
-    ]
+    configs = ['ganda-stage1' if 'model.objectives.depth' in row else 'ganda-proda' for row in rows]
     steps = (
         one_step(reduced(f'{name}_r101_synthia2cityscapes', image_data, tmp_path, row))
         for name, row in zip(configs, rows, strict=True)

@@ -11,3 +11,4 @@ train_dataloader = dict(
 # FADA's schedule, whose discriminator this is: 40,000 steps of a decay over 62,500.
 param_scheduler = [dict(type='WarmupPolyLR', warmup=0, horizon=62_500 / 40_000, by_epoch=False)]
 train_cfg = dict(max_iters=40_000)
+auto_scale_lr = dict(base_batch_size=4)

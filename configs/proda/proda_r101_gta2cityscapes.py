@@ -25,5 +25,8 @@ target_dataset = dict(pipeline=[dict(type='KeepWholeImage'), *_base_.weak_view])
 train_dataloader = dict(dataset=dict(target=target_dataset))
 
 optim_wrapper = dict(
-    optimizer=dict(lr=1e-4), paramwise_cfg=dict(custom_keys=dict(decode_head=dict(lr_mult=1.0)))
+    optimizer=dict(lr=1e-4),
+    paramwise_cfg=dict(
+        custom_keys=dict(decode_head=dict(lr_mult=1.0), objectives=dict(lr_mult=1.0))
+    ),
 )

@@ -9,3 +9,4 @@ train_dataloader = dict(
     ),
 )
 train_cfg = dict(max_iters=40_000)
+auto_scale_lr = dict(base_batch_size=4)

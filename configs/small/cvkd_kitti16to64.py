@@ -5,3 +5,4 @@ default_hooks = dict(teacher=dict(type='CVKDHook'))
 train_dataloader = dict(
     dataset=dict(target=_base_.target_dataset, voxelize=dict(type='DualVoxelize', ratio=3))
 )
+optim_wrapper = dict(optimizer=dict(lr=1e-2))

@@ -7,3 +7,4 @@ model = dict(
 )
 default_hooks = dict(teacher=dict(type='TeacherHook'))
 train_dataloader = dict(dataset=dict(target=_base_.target_dataset))
+train_cfg = dict(max_iters=600)

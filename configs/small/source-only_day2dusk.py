@@ -11,3 +11,4 @@ model = dict(
     student=_base_.model,
     objectives=dict(supervised=dict(type='Supervised')),
 )
+train_cfg = dict(max_iters=1000)

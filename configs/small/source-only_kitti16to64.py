@@ -14,3 +14,4 @@ model = dict(
     student=_base_.model,
     objectives=dict(supervised=dict(type='Supervised')),
 )
+optim_wrapper = dict(optimizer=dict(lr=3e-2))

@@ -12,3 +12,6 @@ model = dict(
     student=_base_.model,
     objectives=dict(supervised=dict(type='Supervised')),
 )
+
+# As many steps as GANDA's two stages together.
+train_cfg = dict(max_iters=1200)

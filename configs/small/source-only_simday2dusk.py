@@ -15,3 +15,6 @@ model = dict(
     objectives=dict(supervised=dict(type='Supervised')),
 )
 optim_wrapper = dict(optimizer=dict(lr=2e-3), paramwise_cfg=dict(_delete_=True, norm_decay_mult=0))
+
+# As many steps as GANDA's two stages together.
+train_cfg = dict(max_iters=1200)

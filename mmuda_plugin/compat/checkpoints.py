@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import zipfile
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ def load_checkpoint(filename: str, map_location: Any = None) -> dict:
     try:
         with torch.serialization.safe_globals(_plain_data()):
             checkpoint = torch.load(filename, map_location, weights_only=True)
-    except (pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, EOFError, OSError) as error:
+    except Exception as error:  # A file that is no pickle can raise nearly anything.
         raise InputError(
             f'{filename} is cut short, is not a checkpoint, or holds objects that could run code. '
             'Copy it again, or have its author save the state_dict alone.'

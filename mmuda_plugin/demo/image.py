@@ -20,10 +20,8 @@ def run_demo(work_dir: Path, iterations: int | None = None) -> None:
     # Any maps here came from an earlier demo's weights.
     shutil.rmtree(maps, ignore_errors=True)
     pseudo_label(demo.config('ganda-stage1'), first.checkpoint, maps)
-    stored = {
-        f'train_dataloader.dataset.target.{key}': str(maps) for key in ('depth', 'pseudo_labels')
-    }
-    cfg = demo.config('ganda', {'load_from': first.checkpoint, **stored})
+    depth = {'train_dataloader.dataset.target.depth': str(maps)}
+    cfg = demo.config('ganda', {'load_from': first.checkpoint, **depth})
     demo.train('GANDA stage 2', cfg)
 
     pictures = work_dir / 'predictions.png', work_dir / 'geometry.png'
@@ -34,6 +32,6 @@ def run_demo(work_dir: Path, iterations: int | None = None) -> None:
         demo.predictions('pred_sem_seg', 'data'),
         first.metainfo,
     )
-    target = DATASETS.build({**cfg.train_dataloader.dataset.target, 'labelled': False})
+    target = DATASETS.build({**cfg.train_dataloader.dataset.target, 'pseudo_labels': str(maps)})
     draw_geometry(pictures[1], target.load(0), first.metainfo)
     demo.report('streets at dusk', *pictures)

@@ -47,7 +47,9 @@ def draw_geometry(path: Path, view: dict, metainfo: dict) -> None:
     left, right = (figure.add_subplot(2, 2, number) for number in (1, 2))
     left.imshow(view['img'][..., ::-1])
     depth = np.ma.masked_equal(view['depth'], 0)
-    figure.colorbar(right.imshow(depth, 'turbo_r', LogNorm(3, 80)), label='metres', shrink=0.8)
+    shown = right.imshow(depth, 'turbo_r', LogNorm(3, 80))
+    bar = figure.colorbar(shown, label='metres', shrink=0.8, ticks=[5, 10, 20, 40, 80], format='%d')
+    bar.minorticks_off()
     for axes, title in (left, 'Target image'), (right, 'Pseudo depth'):
         axes.set(title=title, xticks=[], yticks=[])
 
@@ -58,7 +60,7 @@ def draw_geometry(path: Path, view: dict, metainfo: dict) -> None:
         'With its pseudo labels': _colours(metainfo)[view['pseudo_labels'].ravel()[pixels]],
     }
     for number, (title, paint) in enumerate(paints.items(), 3):
-        cloud = figure.add_subplot(2, 2, number, projection='3d', elev=22, azim=-68)
+        cloud = figure.add_subplot(2, 2, number, projection='3d', elev=14, azim=-80)
         cloud.scatter(x, z, -y, c=paint, s=3, linewidths=0, depthshade=False)
         cloud.set(title=title, xlim=(-15, 15), ylim=(0, 50), zlim=(-2, 12))
         cloud.set_box_aspect((30, 50, 14), zoom=1.55)  # type: ignore[arg-type,call-arg]

@@ -43,17 +43,30 @@ def load_config(
     path = str(path).replace('mmuda_plugin::', f'{CONFIGS}/', 1)
     if not Path(path).is_file():
         raise InputError(f'There is no config at {path}. The shipped ones are in {CONFIGS}.')
-    cfg = Config.fromfile(path)
-    known = {*cfg, *_RUNNER_KEYS}
+    try:
+        cfg = Config.fromfile(path)
+    except (FileNotFoundError, SyntaxError, NameError) as error:
+        raise InputError(f'{path} or one of its bases cannot be read: {error}. Mend it.') from error
     for key in options or {}:
-        if (top := key.partition('.')[0]) not in known:
-            nearest = difflib.get_close_matches(top, known, n=1, cutoff=0)[0]
-            raise InputError(f'Nothing reads the option {key}. Did you mean {nearest} for {top}?')
+        _check_option(cfg, key)
     cfg.merge_from_dict(dict(options or {}))
     _remove_switched_off(cfg, path)
     _move_data(cfg, {'source': source_root, 'target': target_root})
     cfg.setdefault('work_dir', str(Path('work_dirs', Path(path).stem)))
     return cfg
+
+
+def _check_option(cfg: Config, key: str) -> None:
+    """Refuse what mmengine would accept and ignore."""
+    if (top := key.partition('.')[0]) in _RUNNER_KEYS:
+        return
+    if top in cfg:
+        raise InputError(
+            f'{top} is a variable that the config has already used, so {key} would change nothing. '
+            'Give the whole path, from model.objectives. or train_dataloader.dataset. on.'
+        )
+    nearest = difflib.get_close_matches(top, _RUNNER_KEYS, n=1, cutoff=0)[0]
+    raise InputError(f'Nothing reads the option {key}. Did you mean {nearest} for {top}?')
 
 
 def _objectives(cfg: Config) -> dict:

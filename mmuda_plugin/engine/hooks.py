@@ -2,6 +2,7 @@
 
 import json
 import math
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -42,17 +43,25 @@ class TeacherHook(Hook):
 class WorkDirHook(Hook):
     """Writes ``metrics.json``, and moves an earlier run's results out of a new run's way."""
 
-    @master_only
     def before_train(self, runner: Runner) -> None:
+        if runner.iter == 0:
+            self._set_aside(runner, 'iter_*.pth', 'epoch_*.pth', 'best_*.pth', 'last_checkpoint')
+
+    def before_test(self, runner: Runner) -> None:
+        self._set_aside(runner)
+
+    @master_only
+    def _set_aside(self, runner: Runner, *patterns: str) -> None:
         work_dir = Path(runner.work_dir)
-        patterns = 'iter_*.pth', 'epoch_*.pth', 'best_*.pth', 'last_checkpoint', 'metrics.json'
-        earlier = [path for pattern in patterns for path in work_dir.glob(pattern)]
-        if runner.iter == 0 and earlier:
-            folder = work_dir / f'before_{runner.timestamp}'
-            folder.mkdir()
+        earlier = [
+            path for pattern in ('metrics.json', *patterns) for path in work_dir.glob(pattern)
+        ]
+        if earlier:
+            folder = Path(tempfile.mkdtemp(prefix=f'before_{runner.timestamp}_', dir=work_dir))
+            folder.chmod(work_dir.stat().st_mode)
             for path in earlier:
                 path.rename(folder / path.name)
-            runner.logger.warning(f"An earlier run's checkpoints were moved to {folder}.")
+            runner.logger.warning(f"An earlier run's results were moved to {folder}.")
 
     @master_only
     def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:

@@ -21,6 +21,10 @@ def test(cfg: Config, checkpoint: str) -> dict[str, float]:
     cfg.merge_from_dict(
         {'load_from': checkpoint, 'resume': False, 'test_dataloader.dataset.labelled': True}
     )
+    if cfg.model.type != 'DomainAdaptor':
+        # The wrapper takes the student from any checkpoint, and refuses weights that do not fit.
+        objectives = dict(supervised=dict(type='Supervised'))
+        cfg.model = dict(type='DomainAdaptor', student=cfg.model, objectives=objectives)
     return _runner(cfg).test()
 
 
@@ -36,6 +40,8 @@ def enable_amp(cfg: Config) -> None:
     if get_device() == 'cpu':
         raise InputError('--amp needs a GPU, and torch finds none. Leave the flag out.')
     cfg.optim_wrapper.type = 'AmpOptimWrapper'
+    # The scaler cannot skip a fused step from outside, and the teacher would count it.
+    cfg.optim_wrapper.optimizer.pop('fused', None)
     cfg.optim_wrapper.setdefault('loss_scale', 'dynamic')
 
 

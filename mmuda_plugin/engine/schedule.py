@@ -34,6 +34,12 @@ class WarmupPolyLR(_ParamScheduler):
         self.warmup, self.power, self.horizon = warmup, power, horizon
         super().__init__(optimizer, 'lr', end=end, by_epoch=by_epoch)
 
+    def load_state_dict(self, state_dict: dict) -> None:
+        """Resume at the saved step of the schedule as now configured, so that a run can grow."""
+        self.base_values = state_dict['base_values']
+        self.last_step = self._global_step = state_dict['_global_step'] - 1
+        self.step()
+
     def _get_value(self) -> list[float]:
         rising = (self.last_step + 1) / max(self.warmup * self.end, 1)
         factor = min(rising, 1) * (1 - self.last_step / (self.horizon * self.end)) ** self.power

@@ -50,7 +50,10 @@ def pseudo_label(
     init_default_scope(cfg.get('default_scope', 'mmseg'))
     out, dataset = Path(out), _dataset(cfg, images, domain, focal)
     predictor = _Predictor(cfg, checkpoint, dataset.metainfo['classes'], flip)
-    names = [dataset.get_data_info(index)['name'] for index in range(len(dataset))]
+    infos = [dataset.get_data_info(index) for index in range(len(dataset))]
+    names = [info['name'] for info in infos]
+    # Numbered frames share their names across folders, but not their sizes.
+    sizes = [Path(info['img_path']).stat().st_size for info in infos]
     if predictor.depth is not None and dataset.load(0)['intrinsics'] is None:
         raise InputError(
             f'Depth needs the focal length of {dataset.data_root}. Add --focal PIXELS.'
@@ -60,7 +63,7 @@ def pseudo_label(
         'format_version': stored.FORMAT_VERSION,
         'classes': dataset.metainfo['classes'],
         'weights_sha256': predictor.digest,
-        'names_sha256': hashlib.sha256(json.dumps(names).encode()).hexdigest(),
+        'images_sha256': hashlib.sha256(json.dumps([names, sizes]).encode()).hexdigest(),
         'pipeline': repr(cfg.test_dataloader.dataset.pipeline),
         'intrinsics': repr(dataset.load(0)['intrinsics']),
         'flip': flip,
@@ -92,7 +95,7 @@ def _dataset(cfg: Config, images: str | Path | None, domain: str, focal: float |
     if pair.type != 'ImagePair':
         raise InputError(f'{cfg.filename} is no image config: its data set is a {pair.type}.')
     if images is not None:
-        classes = pair.source.get('classes')
+        classes = pair.source.get('classes') or DATASETS.get(pair.source.type).own_classes
         dataset = dict(type='ImageFolder', data_root=images, classes=classes, focal=focal)
     elif focal is not None:
         raise InputError("--focal is for a folder of images. Set the data set's `intrinsics`.")

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..sparse import keep_maps
+from ..sparse import MAX_LEVELS, keep_maps
 from ..uda import Batch, Segmentation
 from .classes import IGNORE
 from .voxelize import Voxels
@@ -62,7 +62,9 @@ class VoxelBatch(Batch):
         points = np.concatenate([view.points for view in views])
         coords = np.empty((len(points), 4), np.int32)
         coords[:, 0] = np.repeat(np.arange(len(views)), [len(view.cells) for view in views])
-        coords[:, 1:] = np.concatenate([view.cells for view in views])
+        cells = np.concatenate([view.cells for view in views])
+        # Stock backbones take no negative coordinates. Moving by top-level cells changes no parent.
+        coords[:, 1:] = cells - (cells.min() >> MAX_LEVELS << MAX_LEVELS)
         features = np.stack([FEATURES[name](points) for name in self.features], axis=1)
         return {
             'voxels': {'voxels': self._tensor(features), 'coors': keep_maps(self._tensor(coords))}

@@ -10,7 +10,7 @@ from mmengine.model import BaseDataPreprocessor
 from mmengine.registry import MODELS
 
 from ..errors import InputError, as_list, check_choice, check_number
-from ..sparse import MAX_LEVELS, engine_name
+from ..sparse import MAX_LEVELS, SparseConv, engine_name
 from ..uda import batch_maker
 from .batch import FEATURES, VoxelBatch
 from .classes import IGNORE
@@ -45,6 +45,12 @@ class VoxelPreprocessor(BaseDataPreprocessor):
         self._num_classes = segmentor.decode_head.num_classes
         self._ignore_index = segmentor.decode_head.ignore_index
         rebind_stock_backbones(segmentor)
+        convs = [part for part in segmentor.modules() if isinstance(part, SparseConv)]
+        if convs and convs[0].in_channels != len(self.features):
+            raise InputError(
+                f'The data preprocessor gives the features {self.features}. '
+                f'Set model.student.backbone.in_channels={len(self.features)}.'
+            )
         return self.batch
 
     def batch(self, data: dict) -> VoxelBatch:

@@ -153,7 +153,10 @@ def _build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective
             )
         if 'loss' in name:
             raise InputError(f'Rename {key}: mmengine optimises all it logs under "loss".')
-        objectives[name] = MODELS.build(config)
+        try:
+            objectives[name] = MODELS.build(config)
+        except (TypeError, KeyError) as error:
+            raise InputError(f'{key} cannot be built; check its spelling. {error}') from error
         if not isinstance(objectives[name], Objective):
             raise InputError(f'{key} has type {config["type"]}, which is not an Objective.')
     if not objectives:

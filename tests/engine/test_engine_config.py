@@ -25,6 +25,7 @@ def test_user_config_inherits_from_the_package_and_switches_off(tmp_path):
     [
         ('model.objectives.entrpy=None', 'cross_view, entropy, supervised'),
         ('modle.objectives.entropy=None', 'Did you mean model'),
+        ('target_dataset.beam_step=2', 'would change nothing'),
         ('model.objectives.entropy', 'KEY=VALUE'),
     ],
 )

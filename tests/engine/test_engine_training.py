@@ -73,6 +73,22 @@ def test_resumed_run_keeps_its_teacher_and_ends_the_same(simulated, tmp_path):
     assert same_state(whole, final_state(cfg))
 
 
+def test_resumed_run_can_be_longer(simulated, tmp_path):
+    runs.train(tiny_config(simulated, tmp_path, path=SOURCE_ONLY))
+    cfg = tiny_config(simulated, tmp_path, {'train_cfg.max_iters': 4}, SOURCE_ONLY)
+    runs.enable_resume(cfg, None)
+    rates = runs.train(cfg).message_hub.get_scalar('train/lr').data[0]
+    assert rates[2:] == pytest.approx([2.5e-4 * left**0.9 for left in (0.5, 0.25)])
+
+
+def test_plain_segmentor_config_scores_the_student(simulated, tmp_path):
+    cfg = tiny_config(simulated, tmp_path)
+    score = runs.train(deepcopy(cfg)).message_hub.get_scalar('val/mIoU').current()
+    cfg.model = cfg.model.student
+    assert runs.test(cfg, str(tmp_path / 'iter_2.pth'))['mIoU'] == pytest.approx(score)
+    assert len(list(tmp_path.glob('before_*/metrics.json'))) == 1
+
+
 def test_test_repeats_the_last_validation_with_the_student_alone(simulated, tmp_path):
     runs.train(tiny_config(simulated, tmp_path / 'train'))
     plain = tiny_config(simulated, tmp_path / 'test', path=SOURCE_ONLY)
@@ -104,6 +120,7 @@ def test_new_run_keeps_the_old_checkpoints(simulated, tmp_path):
             {'train_dataloader.dataset.target': None, 'train_dataloader.dataset.translator': None},
             'needs target data',
         ),
+        ({'model.student.data_preprocessor.features': ['x', 'y']}, 'in_channels=2'),
         ({'model.student.decode_head.num_classes': 13}, 'num_classes=19'),
         ({'model.student.data_preprocessor.voxel_size': 0.1}, 'Make them equal'),
         ({'train_dataloader.dataset.target.classes': 'common7'}, 'same `classes`'),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from image_configs import reduced
+from image_helpers import save, scene
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS, MODELS
 
@@ -77,6 +78,16 @@ def test_never_mixes_two_checkpoints_or_writes_among_other_files(stage1, tmp_pat
         pseudo_label(cfg, checkpoint, tmp_path / 'out')
     with pytest.raises(InputError, match='holds other files'):
         pseudo_label(cfg, checkpoint, tmp_path)
+
+
+def test_folder_takes_the_models_classes_and_is_told_from_its_namesakes(image_data, tmp_path):
+    cfg, _, checkpoint = trained('source-only_day2dusk', image_data, tmp_path)
+    for seed in 0, 1:
+        save(tmp_path / f'camera{seed}' / 'frame.png', scene(seed)[0][seed:])
+    pseudo_label(cfg, checkpoint, tmp_path / 'out', tmp_path / 'camera0')
+    assert len(json.loads((tmp_path / 'out' / 'manifest.json').read_text())['classes']) == 11
+    with pytest.raises(InputError, match='differs in images_sha256'):
+        pseudo_label(cfg, checkpoint, tmp_path / 'out', tmp_path / 'camera1')
 
 
 def test_any_folder_with_its_focal_length(stage1, image_data, tmp_path):
