@@ -23,6 +23,12 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def unformatted_configs(monkeypatch):
+    """A Runner formats its config with yapf four times, which takes longer than a tiny run."""
+    monkeypatch.setattr('mmengine.config.config.FormatCode', lambda text, **_: (text, False))
+
+
+@pytest.fixture(autouse=True)
 def clean_state():
     """The scope and the message hub are global, and follow the latest Runner."""
     init_default_scope('mmdet3d')

@@ -1,4 +1,5 @@
 from pathlib import Path
+from uuid import uuid4
 
 import torch
 
@@ -28,7 +29,9 @@ QUICK = {
 
 def tiny_config(data, work_dir, options=(), path=CVKD):
     """A paper config with a tiny network, for two steps on the simulated scans."""
-    options = NARROW | QUICK | {'work_dir': str(work_dir)} | dict(options)
+    options = (
+        NARROW | QUICK | {'work_dir': str(work_dir), 'experiment_name': uuid4().hex} | dict(options)
+    )
     roots = dict(source_root=data / 'synlidar', target_root=data / 'semantickitti')
     return load_config(path, options, **roots)
 

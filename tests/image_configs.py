@@ -1,6 +1,7 @@
 """Shrink any image config so that it trains on the tiny data sets of ``image_helpers``."""
 
 import json
+from uuid import uuid4
 
 import numpy as np
 import torch
@@ -52,7 +53,12 @@ def reduced(path, data, work_dir, options=()):
     init_default_scope('mmseg')
     cfg = load_config(next(CONFIGS.glob(f'*/{path}.py')) if isinstance(path, str) else path)
     quick = {key: value for key, value in QUICK.items() if cfg.get(key.partition('.')[0])}
-    quick |= {'work_dir': str(work_dir), 'log_level': 'ERROR', 'train_dataloader.batch_size': 2}
+    quick |= {
+        'work_dir': str(work_dir),
+        'experiment_name': uuid4().hex,
+        'log_level': 'ERROR',
+        'train_dataloader.batch_size': 2,
+    }
     cfg = load_config(cfg.filename, quick | dict(options))
     for node in nodes([*dict(cfg).values()]):
         node.update(SMALLER.get(node.get('type'), {}))

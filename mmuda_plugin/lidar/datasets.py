@@ -60,6 +60,7 @@ class ScanDataset(BaseDataset):
             data_root=str(Path(data_root).expanduser()),
             metainfo=dict(classes=list(entries), palette=[c.colour for c in entries.values()]),
             data_prefix={},
+            serialize_data=False,
             pipeline=list(pipeline),
             indices=indices,
             lazy_init=lazy_init,

@@ -99,6 +99,7 @@ class ImageDataset(BaseDataset):
             data_root=str(_folder('data_root', data_root)),
             metainfo=dict(classes=list(CLASS_SETS[classes]), palette=palette(classes)),
             data_prefix={},
+            serialize_data=False,
             lazy_init=True,
         )
         self.pipeline = ViewPipeline(pipeline)
