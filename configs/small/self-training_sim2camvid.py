@@ -3,7 +3,8 @@ _base_ = ['source-only_sim2camvid.py', '../_base_/objectives/dacs.py']
 
 load_from = 'work_dirs/ganda-stage1_sim2camvid/iter_600.pth'
 model = dict(
-    objectives=dict(self_training=_base_.dacs), teacher=dict(ema_decay=0.99, batch_norm='batch')
+    objectives=dict(self_training=dict(_base_.dacs, threshold=0.9)),
+    teacher=dict(ema_decay=0.998, batch_norm='batch'),
 )
 default_hooks = dict(teacher=dict(type='TeacherHook'))
 train_dataloader = dict(dataset=dict(target=_base_.target_dataset))

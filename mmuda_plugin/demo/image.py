@@ -32,6 +32,8 @@ def run_demo(work_dir: Path, iterations: int | None = None) -> None:
         demo.predictions('pred_sem_seg', 'data'),
         first.metainfo,
     )
-    target = DATASETS.build({**cfg.train_dataloader.dataset.target, 'pseudo_labels': str(maps)})
+    target = DATASETS.build(
+        {**cfg.train_dataloader.dataset.target, 'labelled': False, 'pseudo_labels': str(maps)}
+    )
     draw_geometry(pictures[1], target.load(0), first.metainfo)
     demo.report('streets at dusk', *pictures)

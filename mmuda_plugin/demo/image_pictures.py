@@ -55,6 +55,7 @@ def draw_geometry(path: Path, view: dict, metainfo: dict) -> None:
 
     pixels = np.flatnonzero((view['depth'] > 0) & (view['depth'] < 50))
     x, y, z = back_project(view['depth'], view['intrinsics'], pixels).T
+    spans = [np.ptp(axis) if len(axis) > 1 else 1 for axis in (x, z, y)]
     paints = {
         'Point cloud, to 50 m': view['img'].reshape(-1, 3)[pixels, ::-1] / 255,
         'With its pseudo labels': _colours(metainfo)[view['pseudo_labels'].ravel()[pixels]],
@@ -62,7 +63,7 @@ def draw_geometry(path: Path, view: dict, metainfo: dict) -> None:
     for number, (title, paint) in enumerate(paints.items(), 3):
         cloud = figure.add_subplot(2, 2, number, projection='3d', elev=14, azim=-80)
         cloud.scatter(x, z, -y, c=paint, s=3, linewidths=0, depthshade=False)
-        cloud.set(title=title, xlim=(-15, 15), ylim=(0, 50), zlim=(-2, 12))
-        cloud.set_box_aspect((30, 50, 14), zoom=1.55)  # type: ignore[arg-type,call-arg]
+        cloud.set_title(title)
+        cloud.set_box_aspect(spans, zoom=1.25)  # type: ignore[arg-type,call-arg]
         cloud.set_axis_off()
     figure.savefig(path)

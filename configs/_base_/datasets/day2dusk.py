@@ -7,9 +7,7 @@ target_dataset = dict(
     type='CamVid', data_root='data/camvid', split='dusk_train', pipeline=_base_.pipeline
 )
 
-train_dataloader = dict(
-    dataset=dict(source=source_dataset, rare_classes=dict(min_pixels=1000, min_crop_ratio=0.5))
-)
+train_dataloader = dict(dataset=dict(source=source_dataset))
 val_dataloader = test_dataloader = dict(
     dataset=dict(target_dataset, split='dusk_val', pipeline=[_base_.resize])
 )

@@ -8,7 +8,7 @@ train_dataloader = dict(
     sampler=dict(type='PairSampler'),
     # Without rare class sampling, so short a run learns none of the small classes.
     dataset=dict(
-        type='ImagePair', rare_classes=dict(temperature=0.05, min_pixels=500, min_crop_ratio=0.4)
+        type='ImagePair', rare_classes=dict(temperature=0.05, min_pixels=1000, min_crop_ratio=0.5)
     ),
 )
 val_dataloader = test_dataloader = dict(
