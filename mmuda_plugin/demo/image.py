@@ -7,7 +7,7 @@ from mmengine.registry import DATASETS
 
 from ..image.pseudo_label import pseudo_label
 from .image_pictures import draw_geometry, draw_predictions
-from .training import Demo
+from .training import Demo, quietly
 
 
 def run_demo(work_dir: Path, iterations: int | None = None) -> None:
@@ -19,7 +19,8 @@ def run_demo(work_dir: Path, iterations: int | None = None) -> None:
     maps = work_dir / 'ganda-stage1' / 'pseudo'
     # Any maps here came from an earlier demo's weights.
     shutil.rmtree(maps, ignore_errors=True)
-    pseudo_label(demo.config('ganda-stage1'), first.checkpoint, maps)
+    with quietly():
+        pseudo_label(demo.config('ganda-stage1'), first.checkpoint, maps)
     depth = {'train_dataloader.dataset.target.depth': str(maps)}
     cfg = demo.config('ganda', {'load_from': first.checkpoint, **depth})
     demo.train('GANDA stage 2', cfg)

@@ -2,8 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,14 @@ from ..engine import runs
 from ..engine.config import load_config
 from ..errors import check_number
 from ..simulate.presets import write_preset
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep the hosts' logs and deprecation warnings off the terminal."""
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter('ignore')
+        yield
 
 
 class _ProgressHook(Hook):
@@ -67,10 +75,8 @@ class Demo:
         """Train and score ``cfg``. The usual log goes to its work directory alone."""
         with (
             tqdm(desc=title, total=cfg.train_cfg.max_iters, unit='step', mininterval=1) as bar,
-            redirect_stdout(io.StringIO()),
-            warnings.catch_warnings(),
+            quietly(),
         ):
-            warnings.simplefilter('ignore')
             runner = runs.train(cfg, _ProgressHook(bar))
         dataset = runner.val_dataloader.dataset
         with torch.no_grad():
