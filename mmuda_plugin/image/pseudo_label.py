@@ -54,7 +54,8 @@ def pseudo_label(
     names = [info['name'] for info in infos]
     # Numbered frames share their names across folders, but not their sizes.
     sizes = [Path(info['img_path']).stat().st_size for info in infos]
-    if predictor.depth is not None and dataset.load(0)['intrinsics'] is None:
+    intrinsics = dataset.load(0)['intrinsics']
+    if predictor.depth is not None and intrinsics is None:
         raise InputError(
             f'Depth needs the focal length of {dataset.data_root}. Add --focal PIXELS.'
         )
@@ -65,7 +66,7 @@ def pseudo_label(
         'weights_sha256': predictor.digest,
         'images_sha256': hashlib.sha256(json.dumps([names, sizes]).encode()).hexdigest(),
         'pipeline': repr(cfg.test_dataloader.dataset.pipeline),
-        'intrinsics': repr(dataset.load(0)['intrinsics']),
+        'intrinsics': repr(intrinsics),
         'flip': flip,
     }
     _check_folder(out, origin)

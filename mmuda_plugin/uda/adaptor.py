@@ -46,7 +46,9 @@ class DomainAdaptor(BaseModel):
             objective.setup(self.student)
         self.objectives: Any = nn.ModuleDict(built)
         # Whatever meets one of these needs removes it.
-        self.unmet_needs: dict[str, str] = {}
+        self.unmet_needs = {
+            need: line for objective in built.values() for need, line in objective.needs.items()
+        }
         if any(objective.optimizer for objective in built.values()):
             line = "optim_wrapper = dict(constructor='ObjectiveOptimizers')"
             self.unmet_needs['their own optimisers'] = line

@@ -139,7 +139,6 @@ class PrototypeDenoising(Stage):
             )
 
     def prepare(self, batches: Mapping[str, Any]) -> None:
-        super().prepare(batches)
         require_whole_image(batches['target'].samples[0])
 
     def pseudo_labels(self, step: Step) -> PseudoLabels:

@@ -80,7 +80,6 @@ class ProDADistillation(Stage):
         self.previous.load_state_dict({key.removeprefix('student.'): fitted[key] for key in own})
 
     def prepare(self, batches: Mapping[str, Any]) -> None:
-        super().prepare(batches)
         if batches['target'].stored is None:
             raise InputError(
                 "ProDADistillation needs the previous stage's labels. Run `mmuda pseudo-label "

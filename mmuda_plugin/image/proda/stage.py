@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
-from mmengine.logging import MessageHub
 from mmengine.registry import HOOKS, MODELS
 from mmengine.runner import Runner
 from torch import Tensor
@@ -15,6 +14,8 @@ from ...errors import InputError
 from ...uda import Objective, Step
 from .strong import Strong
 
+_NEED = "the previous stage's network"
+
 
 class Stage(Objective):
     """A host that learns on a strong view, from the frozen network of the stage before it.
@@ -22,16 +23,15 @@ class Stage(Objective):
     Attributes:
         previous: That network. It is saved and resumed with the model.
         begun: Whether ``begin`` has run, in this run or in the one that it resumes.
-        hooked: Whether a ``ProDAHook`` has seen to that.
     """
 
     makes_pseudo_labels = True
+    needs: ClassVar = {_NEED: "default_hooks = dict(teacher=dict(type='ProDAHook'))"}
     begun: Tensor
 
     def __init__(self, strong_view: Mapping) -> None:
         super().__init__()
         self.strong_view = MODELS.build(dict(strong_view))
-        self.hooked = False
         self.register_buffer('begun', torch.tensor(False))
 
     def setup(self, student: Any) -> None:
@@ -50,14 +50,6 @@ class Stage(Objective):
         """Set the state at the start of a new run, once ``load_from`` has been read."""
         raise NotImplementedError
 
-    def prepare(self, batches: Mapping[str, Any]) -> None:
-        # Without a Runner, the caller sets the state.
-        if not self.hooked and MessageHub.get_current_instance().get_info('loop_stage') == 'train':
-            raise InputError(
-                f"{type(self).__name__} needs the previous stage's network. Add to the config: "
-                "default_hooks = dict(teacher=dict(type='ProDAHook'))"
-            )
-
     def _add_strong_view(self, step: Step) -> Strong:
         strong = self.strong_view(step.batches['target'])
         step.batches['strong'] = strong.batch
@@ -74,7 +66,9 @@ class ProDAHook(TeacherHook):
 
     def before_train(self, runner: Runner) -> None:
         super().before_train(runner)
-        for name, objective in unwrapped_model(runner).objectives.items():
+        model = unwrapped_model(runner)
+        model.unmet_needs.pop(_NEED, None)
+        for name, objective in model.objectives.items():
             if not isinstance(objective, Stage):
                 continue
             # Not by `begun`: load_from may be an earlier run of the same objective.
@@ -86,4 +80,3 @@ class ProDAHook(TeacherHook):
                     f'The resumed checkpoint has no state for model.objectives.{name}. To start a '
                     'stage from it, set load_from to it and leave out --resume.'
                 )
-            objective.hooked = True
