@@ -1,35 +1,9 @@
-# DAFormer's sizes, as (width, height).
+_base_ = 'gta2cityscapes.py'
+
 source_dataset = dict(
     type='SYNTHIA',
     data_root='data/synthia',
-    classes='cityscapes',
-    pipeline=[
-        dict(type='ResizeView', size=(1280, 760)),
-        dict(type='RandomCropView', size=(512, 512), max_class_share=0.75),
-        dict(type='RandomFlipView', prob=0.5),
-    ],
+    pipeline=[dict(type='ResizeView', size=(1280, 760)), *_base_.source_dataset.pipeline[1:]],
 )
-target_dataset = dict(
-    type='Cityscapes',
-    data_root='data/cityscapes',
-    classes='cityscapes',
-    pipeline=[
-        dict(type='ResizeView', size=(1024, 512)),
-        dict(type='RandomCropView', size=(512, 512)),
-        dict(type='RandomFlipView', prob=0.5),
-    ],
-)
-
-train_dataloader = dict(
-    batch_size=2,  # of each domain
-    num_workers=4,
-    sampler=dict(type='PairSampler'),
-    dataset=dict(type='ImagePair', source=source_dataset),
-)
-val_dataloader = test_dataloader = dict(
-    batch_size=1,
-    num_workers=2,
-    sampler=dict(type='DefaultSampler', shuffle=False),
-    dataset=dict(target_dataset, split='val', pipeline=[dict(type='ResizeView', size=(1024, 512))]),
-)
-val_evaluator = test_evaluator = dict(type='ImageIoU', protocol='synthia-16-of-19')
+train_dataloader = dict(dataset=dict(source=source_dataset))
+val_evaluator = test_evaluator = dict(protocol='synthia-16-of-19')
