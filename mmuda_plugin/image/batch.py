@@ -32,6 +32,11 @@ class ImageBatch(Batch):
     valid: Tensor | None = None
     from_target: Tensor | None = None
 
+    @property
+    def from_source(self) -> Tensor | None:
+        """In a mix, the pixels that show the source image."""
+        return None if self.from_target is None else ~self.from_target
+
     def maps(self, field: str) -> Tensor | None:
         """A pixel field of the samples, such as ``'gt_depth_map'``, if they have it."""
         if field not in self.samples[0]:

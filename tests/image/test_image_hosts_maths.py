@@ -40,6 +40,7 @@ def test_images_labels_and_weights_mix_alike():
     assert mixed.from_target.float().mean() == 0.5
     torch.testing.assert_close(mixed.images[:, 0], 1 - 2.0 * mixed.from_target)
     assert torch.equal(mixed.labels, source.labels.masked_fill(mixed.from_target, 9))
+    assert torch.equal(mixed.from_source, mixed.labels != 9) and source.from_source is None
     assert torch.equal(mixed.weights, 1 - 0.75 * mixed.from_target)
 
 
