@@ -42,10 +42,14 @@ class BuiltinPyramid:
                 'in_channels to the number of input features.'
             )
         size = weight.shape[1]
-        there, back = self._map(level, out_level, size), self._map(out_level, level, size)
+        there, back = (
+            self.kernel_map(level, out_level, size),
+            self.kernel_map(out_level, level, size),
+        )
         return _Convolution.apply(features.to(weight.dtype), weight.flatten(1, 3), there, back)
 
-    def _map(self, level: int, out_level: int, size: int) -> KernelMap:
+    def kernel_map(self, level: int, out_level: int, size: int) -> KernelMap:
+        """The map of a kernel of ``size`` from ``level`` to ``out_level``."""
         key = level, out_level, size
         if key not in self._maps:
             if level == out_level:
