@@ -79,6 +79,10 @@ class DomainAdaptor(BaseModel):
 
     def train_step(self, data: Any, optim_wrapper: OptimWrapper) -> dict[str, Tensor]:
         """Back-propagate pass by pass, so that only one pass's activations are ever held."""
+        return self.update(self.accumulate(data, optim_wrapper), optim_wrapper)
+
+    def accumulate(self, data: Any, optim_wrapper: OptimWrapper) -> dict[str, Tensor]:
+        """Add an iteration's gradients to the weights', and return its terms."""
         passes = self._passes(self.data_preprocessor(data, True)['inputs'])
         logged: dict[str, Tensor] = {}
         while True:
@@ -89,15 +93,20 @@ class DomainAdaptor(BaseModel):
             loss, _ = self.parse_losses(terms)
             backward_part(optim_wrapper, loss)
             logged |= {key: term.detach() for key, term in terms.items()}
-        total, logged = self.parse_losses(logged)
+        return logged
+
+    def update(self, terms: dict[str, Tensor], optim_wrapper: OptimWrapper) -> dict[str, Tensor]:
+        """Count the iteration and, if its terms are finite, take the optimiser step that is due."""
+        # The one place where the host waits for the device. The log would wait once for each term.
+        values = torch.stack([term.float().mean() for term in terms.values()])
+        total, logged = self.parse_losses(dict(zip(terms, values.cpu(), strict=True)))
         if not total.isfinite():
             faulty = [key for key, term in logged.items() if key != 'loss' and not term.isfinite()]
             raise FloatingPointError(
                 f'{", ".join(faulty)} became NaN or infinite. Lower the learning rate or the '
                 "objective's weight, and resume from the last checkpoint."
             )
-        # The gradients are in place. This counts the iteration, and steps if a step is due.
-        optim_wrapper.update_params(total.new_zeros((), requires_grad=True))
+        optim_wrapper.update_params(values.new_zeros((), requires_grad=True))
         return logged
 
     def _passes(self, batches: Mapping[str, Batch]) -> Iterator[dict[str, Tensor]]:

@@ -1,6 +1,7 @@
 """Training on the target's pseudo labels, plain or mixed with the source."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, Literal
 
 import torch
@@ -69,13 +70,24 @@ class SelfTraining(Objective):
             weights = weights.mean().expand_as(weights)
         return PseudoLabels(labels, weights if batch.valid is None else weights * batch.valid)
 
-    def forward(self, step: Step, name: str) -> dict[str, Tensor]:
-        labels, weights = pseudo = step.pseudo_labels
+    @torch.no_grad()
+    def batch(self, step: Step) -> Batch:
+        """The batch to train on, with its ``labels`` and ``weights``: the target, or the mix."""
+        source, target, pseudo = step.batches['source'], step.batches['target'], step.pseudo_labels
         if self.mixer is not None:
-            with torch.no_grad():
-                mixed = self.mixer(step.batches['source'], step.batches['target'], pseudo)
-            step.batches[name], labels, weights = mixed, mixed.labels, mixed.weights
+            return self.mixer(source, target, pseudo)
+        target = copy(target)
+        target.labels, target.weights = pseudo
+        return target
+
+    def forward(self, step: Step, name: str) -> dict[str, Tensor]:
+        batch: Any = self.batch(step)
+        step.batches.setdefault(name, batch)
         loss = losses.segmentation_loss(
-            step.student(name), labels, weights, ignore_index=self.ignore_index, mean_over='all'
+            step.student(name),
+            batch.labels,
+            batch.weights,
+            ignore_index=self.ignore_index,
+            mean_over='all',
         )
-        return {'loss_ce': self.weight * loss, 'confident': pseudo.weights.mean()}
+        return {'loss_ce': self.weight * loss, 'confident': step.pseudo_labels.weights.mean()}

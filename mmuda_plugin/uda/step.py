@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
+from mmengine.logging import MessageHub
 from torch import Tensor, nn
 
 from ..errors import InputError
 
-PASSES = 'source', 'target', 'mixed', 'strong', 'joint'
+PASSES = 'source', 'target', 'mixed', 'reversed', 'strong', 'masked', 'joint'
 """The passes of a step, in order. ``'joint'`` has no batch: it is for terms on both domains."""
 
 
@@ -78,12 +79,18 @@ class Step:
     Attributes:
         batches: By pass: ``'source'``, ``'target'`` if there is one, and those that objectives add.
         notes: Where an objective keeps things between its passes, under itself as the key.
+        iteration: How many iterations the run has done. Without a Runner, 0.
+        progress: The same, as a share of the whole run.
     """
 
     def __init__(self, batches: Mapping[str, Batch], model: Any) -> None:
         self.batches: dict[str, Any] = dict(batches)
         self.notes: dict[object, Any] = {}
         self.model = model
+        hub = MessageHub.get_current_instance()
+        training = hub.get_info('loop_stage') == 'train'
+        self.iteration: int = hub.get_info('iter', 0) if training else 0
+        self.progress: float = self.iteration / (hub.get_info('max_iters') or 1)
         self._student_outputs: dict[str, Any] = {}
         self._teacher_outputs: dict[str, Any] = {}
 
