@@ -3,6 +3,7 @@
 from .. import compat  # noqa: F401
 from .adaptor import DomainAdaptor
 from .adversarial import AdversarialAlignment, Discriminator
+from .masked import MaskedConsistency
 from .objectives import EntropyMinimization, Objective, Supervised
 from .preprocessor import batch_maker
 from .self_training import SelfTraining
@@ -15,6 +16,7 @@ __all__ = [
     'Discriminator',
     'DomainAdaptor',
     'EntropyMinimization',
+    'MaskedConsistency',
     'Objective',
     'Prediction',
     'PseudoLabels',
