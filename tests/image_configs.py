@@ -18,6 +18,7 @@ SMALLER = dict(
     ResizeView=dict(size=(128, 96)),
     RandomCropView=dict(size=(64, 64)),
     DistrustRows=dict(top=2, bottom=8),
+    PatchMask=dict(patch=16),
     SampleCloud=dict(points=200, centres=(32, 16, 8, 4), neighbours=4),
     MiT=dict(num_layers=[1, 1, 1, 1], init_cfg=None),
     ResNet=dict(init_cfg=None),

@@ -9,4 +9,12 @@ from .mit import MiT
 
 swin_weights.patch()
 
-__all__ = ['HRDA', 'CorDAHead', 'CorDASegmentor', 'DAFormerHead', 'DeepLabV2Head', 'MiT', 'ProDAHead']
+__all__ = [
+    'HRDA',
+    'CorDAHead',
+    'CorDASegmentor',
+    'DAFormerHead',
+    'DeepLabV2Head',
+    'MiT',
+    'ProDAHead',
+]

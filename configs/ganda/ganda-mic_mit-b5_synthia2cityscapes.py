@@ -1,0 +1,10 @@
+_base_ = ['../mic/mic_mit-b5_synthia2cityscapes.py', '../_base_/objectives/ganda.py']
+
+model = dict(objectives=dict(geometry=_base_.geometry))
+train_dataloader = dict(
+    dataset=dict(
+        cloud=_base_.cloud,
+        source=dict(depth=True),
+        target=dict(depth='work_dirs/pseudo/synthia2cityscapes'),
+    )
+)

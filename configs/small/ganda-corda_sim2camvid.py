@@ -1,0 +1,4 @@
+_base_ = ['corda_sim2camvid.py', '../_base_/objectives/ganda_small.py']
+
+model = dict(objectives=dict(geometry=_base_.geometry))
+train_dataloader = dict(dataset=dict(cloud=_base_.cloud))
