@@ -9,6 +9,7 @@ from mmseg.models.data_preprocessor import SegDataPreProcessor
 from torch import Tensor
 
 from ..errors import InputError
+from ..sparse.memory import keep_freed_memory
 from ..uda import Batch, batch_maker
 from .outputs import ImageSegmentation, segment_images
 
@@ -71,6 +72,8 @@ class _ImageBatchMaker:
             )
         # Its training mode would pad, with 255 for depth too. The pipeline has done the padding.
         data = self.preprocessor(data, False)
+        if data['inputs'].is_cpu:
+            keep_freed_memory()
         height, width = sizes.pop()
         # Channels last is the layout that convolutions are fastest in, on CPUs and GPUs.
         images = data['inputs'][..., :height, :width].contiguous(memory_format=torch.channels_last)
