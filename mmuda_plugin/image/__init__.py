@@ -1,4 +1,15 @@
 """The image side, on mmsegmentation. Importing it registers its components."""
 
 from .. import compat  # noqa: F401
-from . import class_mix, corda, data, feature_distance, ganda, models, patch_mask, proda  # noqa: F401
+from . import (  # noqa: F401
+    adversarial,
+    class_mix,
+    corda,
+    dada,
+    data,
+    feature_distance,
+    ganda,
+    models,
+    patch_mask,
+    proda,
+)

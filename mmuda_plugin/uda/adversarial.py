@@ -1,33 +1,20 @@
 """Adversarial alignment of the two domains."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
 from mmengine.registry import MODELS
-from torch import Tensor, nn
+from torch import Tensor
 from torch.func import functional_call
 
-from ..errors import check_number
+from ..errors import InputError, as_list, check_number
+from .auxiliary import auxiliary_head, idle_term
+from .discriminators import SOURCE, TARGET, Discriminator, PredictionDiscriminator
 from .objectives import Objective
-from .step import Step
+from .step import Segmentation, Step
 
-SOURCE, TARGET = 0, 1
-
-
-class Discriminator(nn.Module):
-    """Tells the domains apart. A modality supplies it."""
-
-    def setup(self, student: Any) -> None:
-        """Build the layers, whose widths depend on the student."""
-
-    def read(self, output: Any) -> Tensor:
-        """What it sees of a pass, and what the student learns through."""
-        raise NotImplementedError
-
-    def forward(self, seen: Tensor, logits: Tensor, domain: int) -> Tensor:
-        """Its loss, if ``seen`` is from ``domain``. ``logits`` are the pass's, detached."""
-        raise NotImplementedError
+_MAIN_ALONE = 1, 0
 
 
 @MODELS.register_module()
@@ -40,6 +27,9 @@ class AdversarialAlignment(Objective):
     Args:
         weight: Mu in GANDA's Eq. 6.
         optimizer: The discriminator's. It follows the same schedule as the student's.
+        heads: The discriminator reads the main and the auxiliary logits, summed with these weights.
+        source_heads: The weights on the source, if they differ.
+        start: The share of the run before which neither side trains, and the target is not run.
     """
 
     usual_name = 'adversarial'
@@ -51,22 +41,64 @@ class AdversarialAlignment(Objective):
         discriminator: dict,
         weight: float = 0.001,
         optimizer: Mapping = MappingProxyType(dict(type='Adam', lr=1e-4, betas=(0.9, 0.99))),
+        heads: Sequence[float] = _MAIN_ALONE,
+        source_heads: Sequence[float] | None = None,
+        start: float = 0.0,
     ) -> None:
         super().__init__()
-        check_number('AdversarialAlignment: weight', weight)
-        self.weight, self.optimizer = weight, dict(optimizer)
-        self.discriminator = MODELS.build(discriminator)
+        kind = type(self).__name__
+        check_number(f'{kind}: weight', weight)
+        check_number(f'{kind}: start', start, 0, 1)
+        self.weight, self.optimizer, self.start = weight, dict(optimizer), start
+        self.discriminator: Discriminator = MODELS.build(discriminator)
+        self.heads = {'target': self._shares('heads', heads)}
+        self.heads['source'] = self._shares(
+            'source_heads', heads if source_heads is None else source_heads
+        )
+
+    def _shares(self, key: str, given: Sequence[float]) -> tuple[float, ...]:
+        name, shares = f'{type(self).__name__}: {key}', tuple(as_list(given))
+        for share in shares:
+            check_number(f'{name}: each weight', share)
+        if len(shares) != 2 or not any(shares):
+            raise InputError(f'{name} must be (main, auxiliary), not both 0. It is {given!r}.')
+        if shares != _MAIN_ALONE and not isinstance(self.discriminator, PredictionDiscriminator):
+            raise InputError(
+                f'{name} chooses among predictions, and {type(self.discriminator).__name__} '
+                'reads none. Leave it out.'
+            )
+        return shares
 
     def setup(self, student: Any) -> None:
         self.discriminator.setup(student)
 
+    def target_weights(self, step: Step) -> tuple[Tensor | None, Tensor | None]:
+        """How much each target element counts for the discriminator, and for the student.
+
+        ``None`` is a plain mean. The student also learns through its weights.
+        """
+        return None, None
+
     def forward(self, step: Step, name: str) -> dict[str, Tensor]:
-        output = step.student(name)
-        seen, logits = self.discriminator.read(output), output.logits.detach()
-        domain = SOURCE if name == 'source' else TARGET
-        terms = {f'loss_d_{name}': self.discriminator(seen.detach(), logits, domain) / 2}
-        if name == 'target':
-            frozen = {key: value.detach() for key, value in self.discriminator.named_parameters()}
-            fooling = functional_call(self.discriminator, frozen, (seen, logits, SOURCE))
-            terms['loss_fool'] = self.weight * fooling
-        return terms
+        main, other = self.heads[name]
+        # Looked for first, so that a missing head is an error at once, whatever the start.
+        head = auxiliary_head(step, self) if other else None
+        if step.progress < self.start:
+            return {'loss_fool': idle_term(self)} if name == 'target' else {}
+        output, batch = step.student(name), step.batches[name]
+        if (main, other) != _MAIN_ALONE:
+            mixed = main * output.dense_logits if main else 0
+            mixed = mixed + other * head.logits(step, name) if head else mixed
+            output = Segmentation(output.features, mixed)
+        judge = self.discriminator
+        seen, logits = judge.read(output), output.logits.detach()
+        if name == 'source':
+            return {'loss_d_source': judge(seen.detach(), logits, SOURCE, batch) / 2}
+        own, students = self.target_weights(step)
+        own = None if own is None else own.detach()
+        frozen = {key: value.detach() for key, value in judge.named_parameters()}
+        fooling = functional_call(judge, frozen, (seen, logits, SOURCE, batch, students))
+        return {
+            'loss_d_target': judge(seen.detach(), logits, TARGET, batch, own) / 2,
+            'loss_fool': self.weight * fooling,
+        }

@@ -6,32 +6,15 @@ import torch.nn.functional as F
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ...errors import check_number
-from ...uda import Discriminator
+from ...uda.discriminators import FeatureDiscriminator, class_wise_loss
 from ..outputs import ImageSegmentation, pyramid_channels
 
-
-def class_wise_loss(scores: Tensor, code: Tensor, domain: int) -> Tensor:
-    """Mean of ``-sum_k b_k log P(class k, domain)``, for a (B, K, H, W) class code b.
-
-    ``scores`` are (B, 2K, H, W) logits under one softmax, with the source's classes first.
-    """
-    return -(code * scores.float().log_softmax(1).chunk(2, 1)[domain]).sum(1).mean()
+__all__ = ['ClassWiseDiscriminator', 'class_wise_loss']
 
 
 @MODELS.register_module()
-class ClassWiseDiscriminator(Discriminator):
-    """Tells class and domain at once from the encoder's last features.
-
-    Args:
-        max_code: The class code is the student's softmax, capped at this.
-    """
-
-    def __init__(self, *, channels: int = 256, max_code: float = 0.9) -> None:
-        super().__init__()
-        check_number('ClassWiseDiscriminator: channels', channels, 2, whole=True)
-        check_number('ClassWiseDiscriminator: max_code', max_code, 0, 1)
-        self.channels, self.max_code = channels, max_code
+class ClassWiseDiscriminator(FeatureDiscriminator):
+    """Three 3x3 convolutions on the encoder's last features."""
 
     def setup(self, student: Any) -> None:
         self.layers = nn.Sequential(
@@ -45,6 +28,5 @@ class ClassWiseDiscriminator(Discriminator):
     def read(self, output: ImageSegmentation) -> Tensor:
         return output.pyramid[-1]
 
-    def forward(self, seen: Tensor, logits: Tensor, domain: int) -> Tensor:
-        scores = F.interpolate(self.layers(seen), logits.shape[2:], mode='bilinear')
-        return class_wise_loss(scores, logits.float().softmax(1).clamp(max=self.max_code), domain)
+    def scores(self, seen: Tensor, logits: Tensor, batch: Any) -> Tensor:
+        return F.interpolate(self.layers(seen), logits.shape[2:], mode='bilinear')

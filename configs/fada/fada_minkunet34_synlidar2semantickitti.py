@@ -1,0 +1,9 @@
+_base_ = [
+    '../source_only/source-only_minkunet34_synlidar2semantickitti.py',
+    '../_base_/objectives/adversarial_lidar.py',
+]
+
+model = dict(objectives=_base_.fada)
+train_dataloader = dict(dataset=dict(target=_base_.target_dataset))
+optim_wrapper = dict(constructor='ObjectiveOptimizers')
+load_from = 'work_dirs/source-only_minkunet34_synlidar2semantickitti/iter_100000.pth'

@@ -1,0 +1,20 @@
+_base_ = [
+    '../source_only/source-only_minkunet34_synlidar2semantickitti.py',
+    '../_base_/objectives/adversarial_lidar.py',
+]
+
+model = dict(objectives=_base_.pcan, teacher=dict(ema_decay=0.9999))
+default_hooks = dict(teacher=dict(type='TeacherHook'))
+train_dataloader = dict(
+    dataset=dict(
+        target=_base_.target_dataset,
+        translator=dict(
+            type='DensityTranslator',
+            source_table='synlidar',
+            target_table='semantickitti',
+            jitter_prob=1.0,
+        ),
+    )
+)
+optim_wrapper = dict(constructor='ObjectiveOptimizers')
+load_from = 'work_dirs/source-only_minkunet34_synlidar2semantickitti/iter_100000.pth'

@@ -1,0 +1,4 @@
+_base_ = ['source-only_day2dusk.py', '../_base_/objectives/adversarial_images_small.py']
+
+model = dict(objectives=_base_.adaptsegnet)
+train_dataloader = dict(dataset=dict(target=_base_.target_dataset))

@@ -1,0 +1,5 @@
+_base_ = ['source-only_kitti16to64.py', '../_base_/objectives/adversarial_lidar_small.py']
+
+model = dict(objectives=_base_.advent)
+train_dataloader = dict(dataset=dict(target=_base_.target_dataset))
+optim_wrapper = dict(constructor='ObjectiveOptimizers')

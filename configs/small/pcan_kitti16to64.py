@@ -1,0 +1,6 @@
+_base_ = ['source-only_kitti16to64.py', '../_base_/objectives/adversarial_lidar_small.py']
+
+model = dict(objectives=_base_.pcan, teacher=dict(ema_decay=0.99))
+default_hooks = dict(teacher=dict(type='TeacherHook'))
+train_dataloader = dict(dataset=dict(target=_base_.target_dataset))
+optim_wrapper = dict(constructor='ObjectiveOptimizers')
