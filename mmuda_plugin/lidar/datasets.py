@@ -1,21 +1,40 @@
 """SynLiDAR, SemanticKITTI and SemanticPOSS, read from their folders as downloaded."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from mmengine.dataset import BaseDataset
+from mmengine.dataset import BaseDataset, Compose
 from mmengine.logging import print_log
 from mmengine.registry import DATASETS
 
+from ..engine.file_checks import check_samples
+from ..engine.subsets import subset
 from ..errors import InputError, as_list, check_choice, check_number
 from . import scan_files
 from .beams import beams_by_elevation, beams_by_order
 from .classes import CLASS_SETS, lookup_table
 from .scans import pack, points_of, select, with_points
 from .voxelize import usable_rows
+
+_CHECK_VERSION = 1
+
+
+class ScanPipeline(Compose):
+    """Transforms in sequence, none of which can turn a placeholder or a stray into a real point."""
+
+    def __call__(self, scan: dict) -> dict:
+        points = points_of(scan)
+        if self.transforms and len(rows := usable_rows(points)) < len(points):
+            # A shift would move (0, 0, 0) off the origin. NaN stays NaN, and keeps its row.
+            marked = points.copy()
+            marked[:, :3] = np.nan
+            marked[rows] = points[rows]
+            scan = with_points(scan, marked)
+        return super().__call__(scan)
 
 
 class ScanDataset(BaseDataset):
@@ -30,10 +49,13 @@ class ScanDataset(BaseDataset):
         beam_step: Keep every n-th beam, from the top one, to imitate a sparser sensor.
         labelled: Whether labels are read. By default they are if there are any.
         indices: A count of scans, or their positions, as in mmengine.
+        check_files: Check all files now. Otherwise each is checked only when it is read.
     """
 
     name: ClassVar[str]
     sensor_beams: ClassVar[int]
+    beams_in_order: ClassVar[bool] = False
+    """Whether beams are told by the order of the points, rather than by their elevation."""
     splits: ClassVar[dict[str, Sequence[int]]]
 
     def __init__(
@@ -48,10 +70,13 @@ class ScanDataset(BaseDataset):
         labelled: bool | None = None,
         pipeline: Sequence[Any] = (),
         indices: int | Sequence[int] | None = None,
+        check_files: bool = True,
         lazy_init: bool = False,
     ) -> None:
         check_choice('split', split, self.splits)
         check_number('beam_step', beam_step, 1, self.sensor_beams, whole=True)
+        check_choice('check_files', check_files, (True, False))
+        self._wanted, self.check_files = indices, check_files
         self.split, self.sequences, self.frames = split, sequences, frames
         self.beam_step, self.labelled = beam_step, labelled
         self._table = lookup_table(self.name, classes)
@@ -61,10 +86,11 @@ class ScanDataset(BaseDataset):
             metainfo=dict(classes=list(entries), palette=[c.colour for c in entries.values()]),
             data_prefix={},
             serialize_data=False,
-            pipeline=list(pipeline),
-            indices=indices,
-            lazy_init=lazy_init,
+            lazy_init=True,
         )
+        self.pipeline = ScanPipeline(list(pipeline))
+        if not lazy_init:
+            self.full_init()
 
     @property
     def beams(self) -> int:
@@ -77,14 +103,32 @@ class ScanDataset(BaseDataset):
             stems = {f'{int(frame):06d}' for frame in as_list(self.frames)}
             if not (scans := [scan for scan in scans if scan.stem in stems]):
                 raise InputError(f'{self.data_root} has none of frames={self.frames}. Check them.')
+        paths = [str(scan) for scan in subset(scans, self._wanted, self.data_root, 'scan')]
         if self.labelled is None:
-            self.labelled = any(scan_files.label_path(scan).is_file() for scan in scans)
+            self.labelled = any(os.path.isfile(scan_files.label_path(path)) for path in paths)
             if not self.labelled:
                 message = f'The scans in {self.data_root} have no labels, and will not be scored.'
                 print_log(message, 'current', logging.WARNING)
-        for scan in scans:
-            scan_files.check_sizes(scan, scan_files.label_path(scan) if self.labelled else None)
-        return [{'lidar_path': str(scan)} for scan in scans]
+        if self.check_files:
+            self._check(paths)
+        return [{'lidar_path': path} for path in paths]
+
+    def _check(self, paths: list[str]) -> None:
+        needs_order = self.beams_in_order and self.beam_step > 1
+
+        def check(index: int) -> None:
+            points = scan_files.count_points(paths[index])
+            if self.labelled:
+                scan_files.read_labels(paths[index], points, self._table)
+            if needs_order:
+                self._read({'lidar_path': paths[index]})
+
+        check_samples(
+            self.data_root,
+            [(path, scan_files.label_path(path)) if self.labelled else (path,) for path in paths],
+            check,
+            settings=[_CHECK_VERSION, self.name, needs_order],
+        )
 
     def _folders(self) -> list[Path]:
         found = scan_files.find_sequences(Path(self.data_root))
@@ -100,12 +144,15 @@ class ScanDataset(BaseDataset):
 
     def load(self, index: int) -> dict:
         """A scan before augmentation."""
-        scan = self.get_data_info(index) | {'num_classes': len(self._metainfo['classes'])}
-        path = Path(scan['lidar_path'])
-        scan = with_points(scan, scan_files.read_points(path))
+        classes = len(self._metainfo['classes'])
+        return self._read(self.get_data_info(index) | {'num_classes': classes})
+
+    def _read(self, info: dict) -> dict:
+        points = scan_files.read_points(info['lidar_path'])
+        scan = with_points(info, points)
         if self.labelled:
-            labels = scan_files.read_labels(scan_files.label_path(path), self._table)
-            scan['pts_semantic_mask'] = labels
+            labels = scan_files.read_labels(info['lidar_path'], len(points), self._table)
+            scan['pts_semantic_mask'] = labels.astype(np.int64)
         if self.beam_step > 1:
             from_top = np.arange(self.sensor_beams)[::-1]
             scan = self.keep_beams(scan, from_top % self.beam_step == 0)
@@ -114,7 +161,8 @@ class ScanDataset(BaseDataset):
     def keep_beams(self, scan: dict, kept: np.ndarray) -> dict:
         """Keep the points of the beams marked in ``kept``, which has one entry per beam."""
         rows = usable_rows(points_of(scan))
-        beams = self._beams_of(points_of(scan).take(rows, axis=0), len(kept))
+        real = points_of(scan).take(rows, axis=0)
+        beams = beams_by_order(real) if self.beams_in_order else beams_by_elevation(real, len(kept))
         # A few false turns, from returns that straddle the seam, are harmless.
         if (found := beams.max(initial=0) + 1) > 1.25 * len(kept):
             raise InputError(
@@ -122,9 +170,6 @@ class ScanDataset(BaseDataset):
                 'Dropping beams needs the points in their original order: use the original files.'
             )
         return select(scan, rows[kept.take(beams, mode='clip')])
-
-    def _beams_of(self, points: np.ndarray, count: int) -> np.ndarray:
-        return beams_by_elevation(points, count)
 
     def prepare_data(self, index: int) -> dict:
         return pack(self.pipeline(self.load(index)))
@@ -144,10 +189,8 @@ class SemanticKITTI(ScanDataset):
 
     name, sensor_beams = 'semantickitti', 64
     splits: ClassVar = {'train': (*range(8), 9, 10), 'val': (8,), 'test': range(11, 22)}
-
-    def _beams_of(self, points: np.ndarray, count: int) -> np.ndarray:
-        # Its lasers sit at different heights, so their elevations overlap as seen from the origin.
-        return beams_by_order(points)
+    # Its lasers sit at different heights, so their elevations overlap as seen from the origin.
+    beams_in_order = True
 
 
 @DATASETS.register_module()

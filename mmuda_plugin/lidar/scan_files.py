@@ -1,13 +1,20 @@
 """The ``velodyne/*.bin`` and ``labels/*.label`` files that the three data sets share."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
 from .classes import UNKNOWN
+from .scan_layout import layout_fault
 
 MAX_POINTS = 10_000_000
+MAX_INTENSITY = 65_535
+"""No sensor reports more than 16 bits. A larger number is junk, and could overflow a network."""
+
 _POINT_BYTES, _LABEL_BYTES = 16, 4
 _PARENTS = [
     Path(top, inner)
@@ -30,51 +37,82 @@ def find_sequences(root: Path) -> dict[str, Path]:
 
 def list_scans(sequence: Path) -> list[Path]:
     """A sequence's scan files in order, without the hidden copies that macOS leaves."""
-    files = (sequence / 'velodyne').iterdir()
-    scans = sorted(path for path in files if path.suffix == '.bin' and path.name[0] != '.')
-    if not scans:
-        raise InputError(f'{sequence / "velodyne"} has no .bin file. Unpack the scans into it.')
+    folder = sequence / 'velodyne'
+    with _reading(folder):
+        names = sorted(name for name in os.listdir(folder) if name.endswith('.bin'))
+    if not (scans := [folder / name for name in names if name[0] != '.']):
+        raise InputError(f'{folder} has no .bin file. Unpack the scans into it.')
     return scans
 
 
-def label_path(scan: Path) -> Path:
+def label_path(scan: str | Path) -> str:
     """Where the labels of ``scan`` belong."""
-    return scan.parents[1] / 'labels' / f'{scan.stem}.label'
+    # On strings, as pathlib would take most of the time that indexing a large data set does.
+    folder, name = os.path.split(scan)
+    return os.path.join(os.path.dirname(folder), 'labels', f'{os.path.splitext(name)[0]}.label')
 
 
-def check_sizes(scan: Path, labels: Path | None) -> None:
-    """Find what file sizes can show, without reading the files."""
-    points, spare = divmod(scan.stat().st_size, _POINT_BYTES)
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f'Cannot read {path}: {error.strerror or error}. Check its permissions and any link '
+            'to it, or copy it again.'
+        ) from error
+
+
+def count_points(path: str | Path) -> int:
+    """Check a scan file from its size and a few kilobytes, and count its points."""
+    with _reading(path):
+        size = os.path.getsize(path)
+        points, spare = divmod(size, _POINT_BYTES)
+        if points > MAX_POINTS:
+            raise InputError(
+                f'{path} has {points:,} points; the limit is {MAX_POINTS:,}. Split it.'
+            )
+        fault = points and layout_fault(np.memmap(path, '<f4', 'r', shape=size // 4))
+    if fault:
+        raise InputError(
+            f'{path} seems to hold {fault}. Save it as float32 x, y, z, intensity, in metres from '
+            'the sensor.'
+        )
     if spare:
         raise InputError(
-            f'{scan} is not a whole number of points of four float32 values. It is cut short or '
+            f'{path} is not a whole number of points of four float32 values. It is cut short or '
             'has other columns: copy it again, or save it as x, y, z, intensity.'
         )
-    if points > MAX_POINTS:
-        raise InputError(f'{scan} has {points:,} points; the limit is {MAX_POINTS:,}. Split it.')
-    if labels is None:
-        return
-    if not labels.is_file():
-        raise InputError(f'{labels} is missing. Unpack the labels beside the velodyne folder.')
-    if (size := labels.stat().st_size) != points * _LABEL_BYTES:
-        raise InputError(
-            f'{scan} has {points:,} points, but {labels} has {size // _LABEL_BYTES:,} labels. One '
-            'is cut short, or the scan does not have four columns: copy or save both again.'
-        )
+    return points
 
 
 def read_points(path: str | Path) -> np.ndarray:
-    """(P, 4) x, y, z in metres, and intensity."""
-    return np.fromfile(path, '<f4').reshape(-1, 4)
+    """(P, 4) x, y, z in metres, and intensity, which is 0 where the file's is junk."""
+    count = count_points(path)
+    with _reading(path):
+        points = np.fromfile(path, '<f4', 4 * count).reshape(-1, 4)
+    points[~(np.abs(points[:, 3]) <= MAX_INTENSITY), 3] = 0
+    return points
 
 
-def read_labels(path: str | Path, table: np.ndarray) -> np.ndarray:
-    """(P,) class numbers, through a ``lookup_table``. The high 16 bits are instance ids."""
-    raw = np.fromfile(path, '<u2')[::2]
+def read_labels(scan: str | Path, points: int, table: np.ndarray) -> np.ndarray:
+    """(P,) uint8 class numbers of a scan of ``points`` points, through a ``lookup_table``."""
+    path = label_path(scan)
+    if not os.path.isfile(path):
+        raise InputError(f'{path} is missing. Unpack the labels beside the velodyne folder.')
+    with _reading(path):
+        if (size := os.path.getsize(path)) != points * _LABEL_BYTES:
+            raise InputError(
+                f'{scan} has {points:,} points, but {path} has {size / _LABEL_BYTES:,.10g} labels. '
+                'One is cut short, or they are not four float32 and one uint32 per point: copy or '
+                'save both again.'
+            )
+        # The high 16 bits are instance ids.
+        raw = np.fromfile(path, '<u2')[::2]
     labels = table.take(raw)
     if (labels == UNKNOWN).any():
         raise InputError(
             f'{path} has the label ids {np.unique(raw[labels == UNKNOWN])[:8].tolist()}, which its '
             "data set does not define. Check that the config's data set type fits this folder."
         )
-    return labels.astype(np.int64)
+    return labels

@@ -62,7 +62,7 @@ def test_unlabelled_never_opens_labels(root):
     assert 'gt_seg_map' not in GTA5(data_root=root / 'gta5', labelled=False).load(0)
     with pytest.raises(InputError, match=r'00002\.png is missing'):
         GTA5(data_root=root / 'gta5')
-    assert len(GTA5(data_root=root / 'gta5', indices=1)) == 1
+    assert len(GTA5(data_root=root / 'gta5', indices=1, check_files=False)) == 1
     assert CamVid(data_root=root / 'camvid', split='dusk_train').labelled is False
 
 

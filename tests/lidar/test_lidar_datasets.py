@@ -60,15 +60,19 @@ SCAN, LABELS = '00/velodyne/000007.bin', '00/labels/000007.label'
         (lambda root: write_scan(root / '00', [10, 8]), {}, r'label ids \[8\]'),
         (lambda root: None, dict(sequences=[0, 1]), r"lacks the sequences \['01'\]"),
         (lambda root: None, dict(split='val'), r"lacks the sequences \['08'\]"),
+        (lambda root: os.truncate(root / LABELS, 14), {}, '4 points, but .* 3.5 labels'),
+        (lambda root: (root / '00/velodyne/9.bin').symlink_to('gone'), {}, r'Cannot read .*9\.bin'),
+        (lambda root: None, dict(indices=0), 'leaves no scan'),
+        (lambda root: None, dict(indices=[1]), 'indices, for the 1 scans'),
         (lambda root: None, dict(frames=[1]), 'none of frames'),
         (lambda root: None, dict(classes='semanticposs'), 'no map to classes'),
     ],
 )
-def test_bad_data(tmp_path, damage, options, message):
+def test_bad_data_is_found_at_the_start(tmp_path, damage, options, message):
     write_scan(tmp_path / '00', [10] * 4)
     damage(tmp_path)
     with pytest.raises(InputError, match=message):
-        SemanticKITTI(**dict(data_root=tmp_path, classes='semantickitti') | options)[0]
+        SemanticKITTI(**dict(data_root=tmp_path, classes='semantickitti') | options)
 
 
 def elevations(points):
@@ -109,7 +113,7 @@ def test_shuffled_scan_cannot_lose_beams(tmp_path):
     write_scan(tmp_path / '00', [10] * 5000)
     np.random.default_rng(0).normal(size=(5000, 4)).astype('<f4').tofile(tmp_path / SCAN)
     with pytest.raises(InputError, match='original order'):
-        SemanticKITTI(data_root=tmp_path, classes='common6', beam_step=2)[0]
+        SemanticKITTI(data_root=tmp_path, classes='common6', beam_step=2)
 
 
 def test_labels_follow_their_points(simulated):

@@ -10,11 +10,15 @@ import numpy as np
 from mmengine.dataset import BaseDataset
 from mmengine.logging import print_log
 
+from ...engine.file_checks import check_samples
+from ...engine.subsets import subset
 from ...errors import InputError, as_list, check_choice, check_number
 from . import files, stored, views
 from .classes import CLASS_SETS, lookup_table, palette
 from .transforms import ViewPipeline
 from .views import Intrinsics
+
+_CHECK_VERSION = 1
 
 
 def checked_intrinsics(name: str, values: Any) -> Intrinsics:
@@ -47,6 +51,8 @@ class ImageDataset(BaseDataset):
             for floats.
         pseudo_labels: A folder written by ``mmuda pseudo-label``.
         indices: A count of images, or their positions, as in mmengine.
+        check_files: Check all files now, decoding the labels. ``'decode'`` decodes the images and
+            maps too. With ``False`` each file is checked only when it is read.
     """
 
     ids: ClassVar[str | None] = None
@@ -73,6 +79,7 @@ class ImageDataset(BaseDataset):
         pseudo_labels: str | None = None,
         pipeline: Sequence[Any] = (),
         indices: int | Sequence[int] | None = None,
+        check_files: bool | str = True,
         lazy_init: bool = False,
     ) -> None:
         classes = self.own_classes if classes is None else classes
@@ -80,6 +87,7 @@ class ImageDataset(BaseDataset):
         check_choice('classes', classes, CLASS_SETS)
         check_choice('split', self.split, self.splits)
         check_choice('labelled', labelled, (None, True, False))
+        check_choice('check_files', check_files, (True, False, 'decode'))
         if labelled and self.ids is None:
             raise InputError(
                 f'{type(self).__name__} {data_root} has no labels, so it can be neither a source '
@@ -94,7 +102,7 @@ class ImageDataset(BaseDataset):
             None if pseudo_labels is None else _folder('pseudo_labels', pseudo_labels)
         )
         self.table = lookup_table(self.ids or 'cityscapes', classes)
-        self._wanted = indices
+        self._wanted, self.check_files = indices, check_files
         super().__init__(
             data_root=str(_folder('data_root', data_root)),
             metainfo=dict(classes=list(CLASS_SETS[classes]), palette=palette(classes)),
@@ -139,6 +147,10 @@ class ImageDataset(BaseDataset):
         """The measured depth of the image ``name`` in the image folder."""
         raise NotImplementedError
 
+    def camera_path(self, image: Path) -> Path | None:
+        """Where the camera file of an image belongs, if the data set can have one."""
+        return None
+
     def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
         """The camera of an image. A copy of another size is taken to be a resized one."""
         if self.camera is None:
@@ -159,9 +171,10 @@ class ImageDataset(BaseDataset):
                 f'{root} has no images for {type(self).__name__}, which reads '
                 f'{self.layout.format(split=self.split)}. Check `data_root`.'
             )
+        paths, depth = subset(paths, self._wanted, self.data_root, 'image'), len(folder.parts)
         images = [
-            {'img_path': str(path), 'name': path.relative_to(folder).with_suffix('').as_posix()}
-            for path in self._subset(paths)
+            {'img_path': str(path), 'name': '/'.join((*path.parts[depth:-1], path.stem))}
+            for path in paths
         ]
         if self.labelled is None:
             self.labelled = any(self.label_path(folder, i['name']).is_file() for i in images)
@@ -177,34 +190,54 @@ class ImageDataset(BaseDataset):
             stored.find_depth(self.depth_folder, images)
         if self.pseudo_labels is not None:
             stored.find_pseudo_labels(self.pseudo_labels, images, self._metainfo['classes'])
+        if self.check_files:
+            self._check_all(paths, images)
         return images
 
-    def _subset(self, paths: list[Path]) -> list[Path]:
-        # mmengine would take it later, after files were demanded for the images left out.
-        wanted, count = self._wanted, len(paths)
-        if wanted is None:
-            return paths
-        if wanted == 0 or not as_list(wanted):
-            raise InputError(f'indices={wanted} leaves no image of {self.data_root}. Omit it.')
-        name = f'indices, for the {count} images of {self.data_root},'
-        if isinstance(wanted, int):
-            check_number(name, wanted, -count, count, whole=True)
-            return paths[:wanted] if wanted > 0 else paths[wanted:]
-        for index in as_list(wanted):
-            check_number(name, index, -count, count - 1, whole=True)
-        return [paths[index] for index in wanted]
+    def _check_all(self, paths: list[Path], images: list[dict]) -> None:
+        samples = [[image[key] for key in image if key.endswith('_path')] for image in images]
+        for sample, path in zip(samples, paths, strict=True):
+            if self.intrinsics is None and (camera := self.camera_path(path)):
+                sample.append(str(camera))
+
+        def check(index: int) -> None:
+            # The first sample shows a fault that all share, and that no header does.
+            if self.check_files == 'decode' or index == 0:
+                self._read(dict(images[index]))
+            else:
+                self._check(images[index])
+
+        classes = len(self._metainfo['classes']) if self.pseudo_labels else None
+        settings = [_CHECK_VERSION, type(self).__name__, self.check_files, self.depth_unit, classes]
+        check_samples(self.data_root, samples, check, settings=settings)
+
+    def _check(self, image: dict) -> None:
+        """Refuse what ``load`` would, short of damage inside the compressed data of a picture."""
+        path = Path(image['img_path'])
+        shape = files.check_image(path)
+        if self.intrinsics is None:
+            self.own_intrinsics(path, shape[1], shape[0])
+        if self.labelled:
+            self._labels(image | {'ori_shape': shape})
+        if 'depth_path' in image:
+            files.check_depth(Path(image['depth_path']), self.depth_unit)
+        if self.pseudo_labels is not None:
+            stored.read_labels(Path(image['pseudo_label_path']), len(self._metainfo['classes']))
+            files.check_image(Path(image['confidence_path']))
 
     def load(self, index: int) -> dict:
         """A view before augmentation."""
-        view, classes = self.get_data_info(index), self._metainfo['classes']
+        return self._read(self.get_data_info(index))
+
+    def _read(self, view: dict) -> dict:
+        classes = self._metainfo['classes']
         path = Path(view['img_path'])
         view['img'] = files.read_image(path)
         shape = view['ori_shape'] = view['img_shape'] = view['img'].shape[:2]
         view['intrinsics'] = self.intrinsics or self.own_intrinsics(path, shape[1], shape[0])
         view.update(to_original=views.IDENTITY, num_classes=len(classes))
         if self.labelled:
-            labels = files.read_labels(Path(view['seg_map_path']), self.table)
-            view['gt_seg_map'] = labels if labels.shape == shape else self._refit(labels, view)
+            view['gt_seg_map'] = self._labels(view)
         if 'depth_path' in view:
             depth = files.read_depth(Path(view['depth_path']), self.depth_unit)
             view['depth'] = views.resize_map(depth, shape)
@@ -216,6 +249,10 @@ class ImageDataset(BaseDataset):
             view['pseudo_labels'] = views.resize_map(labels, shape)
             view['confidence'] = views.resize_map(confidence, shape)
         return view
+
+    def _labels(self, view: dict) -> np.ndarray:
+        labels = files.read_labels(Path(view['seg_map_path']), self.table)
+        return labels if labels.shape == view['ori_shape'] else self._refit(labels, view)
 
     def _refit(self, labels: np.ndarray, view: dict) -> np.ndarray:
         """Deal with labels whose size is not their image's."""

@@ -115,9 +115,11 @@ class Cityscapes(ImageDataset):
     def label_path(self, folder: Path, name: str) -> Path:
         return self._beside(name, 'gtFine', 'gtFine_labelIds.png')
 
+    def camera_path(self, image: Path) -> Path:
+        return self._beside(f'{image.parent.name}/{image.stem}', 'camera', 'camera.json')
+
     def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
-        path = self._beside(f'{image.parent.name}/{image.stem}', 'camera', 'camera.json')
-        if path.is_file():
+        if (path := self.camera_path(image)).is_file():
             return _read_camera(path, ('fx', 'fy', 'u0', 'v0'), 'intrinsic')
         return super().own_intrinsics(image, width, height)
 
@@ -167,8 +169,11 @@ class MVSSynth(ImageDataset):
         sequence, _, frame = name.split('/')
         return folder / sequence / 'depths' / f'{frame}.exr'
 
+    def camera_path(self, image: Path) -> Path:
+        return image.parents[1] / 'poses' / f'{image.stem}.json'
+
     def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
-        path = image.parents[1] / 'poses' / f'{image.stem}.json'
+        path = self.camera_path(image)
         return _read_camera(path, ('f_x', 'f_y', 'c_x', 'c_y')) if path.is_file() else None
 
 

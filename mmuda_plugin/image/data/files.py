@@ -2,10 +2,12 @@
 
 import glob
 import json
+import math
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import cv2
@@ -13,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
+from . import headers
 from .classes import UNKNOWN
 
 # OpenCV reads this once, when it first meets an EXR file.
@@ -26,6 +29,10 @@ MAX_PIXELS = 64_000_000
 CENTIMETRE = 0.01
 FAR = 2**16 - 1
 """A 16-bit depth that is out of range, such as SYNTHIA's sky."""
+MAX_DEPTH = 10_000.0
+"""Metres from which a depth is taken to mean none, as renderers write a huge one for the sky."""
+
+_EXIF_ORIENTATION = 0x0112
 
 
 def list_files(folder: Path, suffixes: Collection[str], pattern: str = '**/*') -> list[Path]:
@@ -40,12 +47,15 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Image.DecompressionBombError as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise _too_large(path) from error
-    # Pillow raises SyntaxError for a broken PNG chunk.
-    except (OSError, ValueError, EOFError, SyntaxError, cv2.error) as error:
+    # Pillow raises SyntaxError for a broken PNG chunk, and NumPy TokenError for a broken header.
+    except (OSError, ValueError, EOFError, SyntaxError, TokenError, cv2.error) as error:
+        cause = getattr(error, 'strerror', None) or str(error).strip().rstrip('.')
+        if isinstance(error, Image.UnidentifiedImageError):
+            cause = 'it is empty, damaged or not an image'
         raise InputError(
-            f'Cannot read {path}: {str(error).strip()}. Replace the file with a sound copy.'
+            f'Cannot read {path}: {cause}. Replace the file with a sound copy.'
         ) from error
 
 
@@ -59,6 +69,10 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     with _reading(path), Image.open(path) as image:
         if image.width * image.height > MAX_PIXELS:
             raise _too_large(path)
+        if image.format in ('PNG', 'JPEG') and not headers.ends_properly(path, image.format):
+            # Pillow says that a file is cut short, where OpenCV's decoders print or fill it in.
+            with Image.open(path) as whole:
+                whole.load()
         yield image
 
 
@@ -72,8 +86,6 @@ def _decode(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
 
 def _one_channel(array: np.ndarray) -> np.ndarray | None:
     """The (H, W) map of an array that has one channel or repeats it. ``None`` for colours."""
-    if array.ndim == 3 and array.shape[0] == 1:
-        return array[0]
     if array.ndim == 3 and array.shape[2] <= 4:
         first, *others = np.moveaxis(array[..., :3], 2, 0)
         same = all(np.array_equal(first, other, equal_nan=True) for other in others)
@@ -90,6 +102,16 @@ def read_image(path: Path) -> np.ndarray:
     """(H, W, 3) uint8 BGR."""
     with _opened(path):
         return _decode(path, cv2.IMREAD_COLOR)
+
+
+def check_image(path: Path) -> tuple[int, ...]:
+    """The (H, W) that ``read_image`` gives. It decodes only if the file's ends leave a doubt."""
+    with _opened(path) as image:
+        # OpenCV turns an image as its EXIF data says, and from 5 up that swaps the sides.
+        turned = 'exif' in image.info and image.getexif().get(_EXIF_ORIENTATION) in range(5, 9)
+        if headers.ends_properly(path, image.format) and not turned:
+            return image.height, image.width
+    return read_image(path).shape[:2]
 
 
 def read_ids(path: Path) -> np.ndarray:
@@ -120,25 +142,49 @@ def read_labels(path: Path, table: np.ndarray) -> np.ndarray:
     return labels
 
 
+def _stored_depth(path: Path) -> np.ndarray:
+    """A depth file's array. That of a ``.npy`` file is only mapped."""
+    if path.suffix.lower() == '.png':
+        with _opened(path):
+            return _decode(path)
+    with _reading(path):
+        if path.suffix.lower() == '.exr':
+            if headers.exr_pixels(path) > MAX_PIXELS:
+                raise _too_large(path)
+            return _decode(path)
+        array = np.lib.format.open_memmap(path, 'r')
+    if array.ndim == 3 and len(array) == 1:
+        array = array[0]
+    if math.prod(array.shape[:2]) > MAX_PIXELS:
+        raise _too_large(path)
+    return array
+
+
+def check_depth(path: Path, unit: float | None = None) -> None:
+    """Refuse what ``read_depth`` would, without decoding a whole 16-bit PNG or a float array."""
+    if path.suffix.lower() == '.png':
+        with _opened(path) as image:
+            if headers.ends_properly(path, image.format) and headers.png_bits(path) == 16:
+                return
+    elif path.suffix.lower() == '.npy':
+        array = _stored_depth(path)
+        if array.ndim == 2 and array.dtype.kind == 'f' and array.size:
+            return
+    read_depth(path, unit)
+
+
 def read_depth(path: Path, unit: float | None = None) -> np.ndarray:
-    """(H, W) float32 metres, with 0 wherever there is no finite, positive depth.
+    """(H, W) float32 metres, with 0 wherever there is no depth between 0 and ``MAX_DEPTH``.
 
     ``unit`` is metres per stored unit. By default 16-bit files hold centimetres, and floats metres.
     """
-    if path.suffix.lower() == '.png':
-        with _opened(path):
-            array = _decode(path)
-    else:
-        with _reading(path):
-            array = np.load(path, mmap_mode='r') if path.suffix.lower() == '.npy' else _decode(path)
+    array = _stored_depth(path)
     raw = _one_channel(array) if array.dtype.kind in 'fiu' and array.size else None
     if raw is None:
         raise InputError(
             f'{path} is not a depth map: it holds {array.dtype} of shape {array.shape}. '
             'Store one number per pixel, not a colour picture.'
         )
-    if raw.size > MAX_PIXELS:
-        raise _too_large(path)
     if unit is None:
         if raw.dtype.kind != 'f' and raw.dtype != np.uint16:
             raise InputError(
@@ -146,7 +192,9 @@ def read_depth(path: Path, unit: float | None = None) -> np.ndarray:
                 '`depth_unit` to the metres per stored unit.'
             )
         unit = 1.0 if raw.dtype.kind == 'f' else CENTIMETRE
-    with np.errstate(over='ignore'):
+    with np.errstate(over='ignore', invalid='ignore'):
         depth = np.asarray(raw, np.float32) * np.float32(unit)
-    known = raw != FAR if raw.dtype == np.uint16 else np.isfinite(depth) & (depth > 0)
+    known = (depth > 0) & (depth < MAX_DEPTH)
+    if raw.dtype == np.uint16:
+        known &= raw != FAR
     return np.where(known, depth, np.float32(0))
