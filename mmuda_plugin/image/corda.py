@@ -139,7 +139,7 @@ class CorDA(SelfTraining):
         step.batches['mixed'] = mixed
         output, from_source = step.student('mixed'), mixed.from_source
         source, target = (_dense(maps, output) for maps in self.decoders(output))
-        truth = torch.where(from_source, *(self._truth(step, domain) for domain in _DOMAINS))
+        truth = torch.where(from_source, self._truth(step, 'source'), self._truth(step, 'target'))
         predicted = torch.where(from_source[:, None], source, target)
         terms = step.notes[self] = self._depth_terms('mixed', predicted, truth)
         if self.difficulty:

@@ -29,6 +29,7 @@ class PatchMask(nn.Module):
     Args:
         patch: The side of a patch in pixels. MIC's is a sixteenth of the crop's.
         ratio: The probability that a patch is hidden.
+        images: Use only so many of a batch's images, to make the pass cheaper. By default, all.
         jitter: The strength of the change in brightness, contrast, saturation and hue.
     """
 
@@ -37,18 +38,24 @@ class PatchMask(nn.Module):
         *,
         patch: int = 64,
         ratio: float = 0.7,
+        images: int | None = None,
         jitter: float = 0.2,
         jitter_prob: float = 0.8,
         blur_prob: float = 0.5,
     ) -> None:
         super().__init__()
         check_number('PatchMask: patch', patch, 1, whole=True)
-        self.patch, self.ratio = patch, ratio
+        if images is not None:
+            check_number('PatchMask: images', images, 1, whole=True)
+        self.patch, self.ratio, self.used = patch, ratio, slice(images)
         self.distortion = dict(jitter=jitter, jitter_prob=jitter_prob, blur_prob=blur_prob)
         for name, value in dict(self.distortion, ratio=ratio).items():
             check_number(f'PatchMask: {name}', value, 0, 1)
 
     def forward(self, target: ImageBatch, pseudo: PseudoLabels) -> ImageBatch:
+        target = ImageBatch(
+            target.images[self.used], target.samples[self.used], target.normalisation
+        )
         count, _, height, width = target.images.shape
         if 2 * self.patch > min(height, width):
             raise InputError(
@@ -56,7 +63,8 @@ class PatchMask(nn.Module):
                 f"Set the masker's patch to about {max(min(height, width) // 16, 1)}."
             )
         colours = distort(target.colours(), **self.distortion)
-        masked = target.with_colours(colours, labels=pseudo.labels, weights=pseudo.weights)
+        labels, weights = pseudo.labels[self.used], pseudo.weights[self.used]
+        masked = target.with_colours(colours, labels=labels, weights=weights)
         cells = visible_cells(count, (height, width), self.patch, self.ratio).to(masked.images)
         # After normalisation, so that a hidden patch has the mean colour.
         masked.images = masked.images * F.interpolate(cells, (height, width))

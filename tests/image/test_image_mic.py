@@ -40,6 +40,12 @@ def test_patches_stretch_to_a_whole_number_and_are_hidden_after_the_jitter():
     assert (batch.images - target.images)[hidden == 0].abs().mean() > 0.05
 
 
+def test_a_part_of_the_batch_keeps_its_own_labels():
+    target, pseudo, batch = masked((8, 8), patch=2, images=3, ratio=0, jitter_prob=0, blur_prob=0)
+    found = batch.images, batch.labels, batch.weights
+    torch.testing.assert_close(found, (target.images[:3], pseudo.labels[:3], pseudo.weights[:3]))
+
+
 def test_patches_too_large_for_the_crop_are_refused():
     with pytest.raises(InputError, match='patch to about 6'):
         masked((100, 100), count=1)
@@ -48,10 +54,10 @@ def test_patches_too_large_for_the_crop_are_refused():
 @pytest.mark.parametrize('update', [True, False])
 def test_loss_is_the_weighted_cross_entropy_of_the_masked_target(image_data, tmp_path, update):
     options = {'model.objectives.masked': dict(weight=2, update_statistics=update)}
-    cfg = reduced('mic_day2dusk', image_data, tmp_path, options)
+    cfg = reduced('mic_sim2camvid', image_data, tmp_path, options)
     model, pair = MODELS.build(cfg.model), DATASETS.build(cfg.train_dataloader.dataset)
     step = Step(model.data_preprocessor(pseudo_collate([pair[0], pair[1]]), True)['inputs'], model)
-    labels, weights = torch.randint(11, (2, 64, 64)), torch.rand(2, 64, 64)
+    labels, weights = torch.randint(10, (2, 64, 64)), torch.rand(2, 64, 64)
     step.pseudo_labels = PseudoLabels(labels, weights)
 
     def statistics():
