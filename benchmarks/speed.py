@@ -11,6 +11,8 @@ from importlib.util import find_spec
 import torch
 from speed_harness import Case, Row, Timing, disagreement, matrix_rate, measure
 
+from mmuda_plugin import register_all_modules
+
 GROUPS = 'lidar', 'image'
 COLUMNS = (
     *('Work', 'Size', 'Ours', 'Baseline', 'Speed-up', 'Peak memory', 'Baseline', 'Ratio'),
@@ -58,6 +60,8 @@ def main() -> None:
     device = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
     if args.amp and device.type != 'cuda':
         parser.error('--amp needs a GPU, and torch finds none')
+    # The rows import the hosts' own parts, which load only after our repairs to them.
+    register_all_modules()
     rows, rate = find_rows(args.rows), matrix_rate(device, args.amp)
 
     threads = f'CPU, {torch.get_num_threads()} threads'
