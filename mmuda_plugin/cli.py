@@ -1,6 +1,7 @@
 """The ``mmuda`` command. Heavy imports wait until the arguments are parsed."""
 
 import argparse
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -147,7 +148,17 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (InputError, FloatingPointError) as error:
         # An error from a loader's worker has the worker's traceback in its text.
         sys.exit(f'error: {str(error).rpartition("InputError: ")[2].strip()}')
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        sys.exit(
+            f'error: {error.filename or "A file"} could not be written: {error.strerror}. What was '
+            'saved before is whole. Make room and run again, with --resume if this was training.'
+        )
     except ModuleNotFoundError as error:
         if error.name != 'mmcv':
             raise
         sys.exit(f'error: {error}')
+    finally:
+        if (ranks := sys.modules.get('torch.distributed')) and ranks.is_initialized():
+            ranks.destroy_process_group()

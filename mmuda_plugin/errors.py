@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A fault in a config or a file. The command line prints it without a traceback."""
 
 
+class WeightsError(InputError):
+    """Weights that do not fit a model. Whoever knows their file adds its name."""
+
+
 def check_number(
     name: str, value: object, low: float = 0, high: float = math.inf, *, whole: bool = False
 ) -> None:

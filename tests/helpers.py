@@ -48,3 +48,13 @@ def random_voxels(seed, scans=2, count=200, low=(-7, -4, -3), extent=(13, 9, 7))
 
 def same_state(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+class Call:
+    """Unpickling this calls a function."""
+
+    def __init__(self, *call):
+        self.call = call
+
+    def __reduce__(self):
+        return self.call

@@ -42,6 +42,6 @@ optim_wrapper = dict(
 param_scheduler = [dict(type='WarmupPolyLR', warmup=0.0, horizon=90_000 / 62_500, by_epoch=False)]
 auto_scale_lr = dict(enable=False, base_batch_size=4)
 
-train_cfg = dict(type='IterBasedTrainLoop', max_iters=62_500, val_interval=2500)
+train_cfg = dict(type='ResumableTrainLoop', max_iters=62_500, val_interval=2500)
 val_cfg = dict(type='ValLoop')
 test_cfg = dict(type='TestLoop')

@@ -3,10 +3,12 @@
 Each module mends one upstream defect, and nothing outside this package patches anything.
 """
 
-from . import checkpoints, config_bases, hub, mmcv_ops, pretrained
+from . import checkpoint_files, checkpoints, config_bases, cpu_ranks, hub, mmcv_ops, pretrained
 
 mmcv_ops.patch()
 checkpoints.patch()
+checkpoint_files.patch()
+cpu_ranks.patch()
 config_bases.patch()
 hub.patch()
 pretrained.patch()

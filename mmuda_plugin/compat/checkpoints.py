@@ -1,13 +1,24 @@
-"""mmengine cannot open its own checkpoints on torch 2.6+, and runs a file's code on resume."""
+"""mmengine runs the code in a checkpoint, or on torch 2.6+ cannot open its own checkpoints.
 
+``weights_only`` is no way out: before torch 2.6 it is unsafe, and takes no list of further types.
+"""
+
+import io
 import os
 import pickle
-from typing import Any
+import zipfile
+from collections import Counter, OrderedDict, defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, BinaryIO
+from urllib.parse import urlparse
 
 import numpy as np
 import torch
+from mmengine import fileio
+from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
-from mmengine.runner.checkpoint import CheckpointLoader
+from mmengine.runner import checkpoint as stock
 
 from ..errors import InputError
 
@@ -19,21 +30,75 @@ def _statistic(owner: object, name: str) -> Any:
     return getattr(HistoryBuffer, name)
 
 
-def _plain_data() -> list[Any]:
-    """What mmengine's checkpoints hold beside tensors, by the names of NumPy 1 and NumPy 2."""
-    builders = np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]
-    return [
-        HistoryBuffer,
-        np.ndarray,
-        np.dtype,
-        *{type(np.dtype(code)) for code in '?bBhHiIlLqQefdU'},
-        *[(_statistic, f'{module}.getattr') for module in ('builtins', '__builtin__')],
-        *[
-            (builder, f'numpy.{core}.multiarray.{builder.__name__}')  # type: ignore[union-attr]
-            for builder in builders
-            for core in ('core', '_core')
-        ],
-    ]
+def _dtype(*arguments: Any) -> np.dtype:
+    """Stands in for ``np.dtype``. An array of objects could be given any address to follow."""
+    if (dtype := np.dtype(*arguments)).kind not in 'biufcSU':
+        raise pickle.UnpicklingError(f'an array of {dtype} is not plain data')
+    return dtype
+
+
+_BUILTINS = {kind.__name__: kind for kind in (set, frozenset, range, slice, complex, dict, list)}
+_ARRAYS = {'_reconstruct': lambda *_: np.empty(0), 'scalar': np.float64(0).__reduce__()[0]}
+_PLAIN_DATA: dict[str, dict[str, Any]] = {
+    **dict.fromkeys(['builtins', '__builtin__'], _BUILTINS | {'getattr': _statistic}),
+    '_codecs': {'encode': lambda text, _: text.encode('latin1')},
+    'collections': {'OrderedDict': OrderedDict, 'Counter': Counter, 'defaultdict': defaultdict},
+    'numpy': {'ndarray': None, 'dtype': _dtype},
+    **dict.fromkeys(['numpy.core.multiarray', 'numpy._core.multiarray'], _ARRAYS),
+    'torch': {
+        'Size': torch.Size,
+        'device': torch.device,
+        **{name: kind for name, kind in vars(torch).items() if isinstance(kind, torch.dtype)},
+    },
+    'torch._utils': {
+        name: getattr(torch._utils, name)
+        for name in ('_rebuild_tensor', '_rebuild_tensor_v2', '_rebuild_parameter')
+    },
+    'mmengine.config.config': {'ConfigDict': ConfigDict},
+    'mmengine.logging.history_buffer': {'HistoryBuffer': HistoryBuffer},
+}
+
+
+class _DataUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if name not in _PLAIN_DATA.get(module, ()):
+            raise pickle.UnpicklingError(f'{module}.{name} is not plain data')
+        return _PLAIN_DATA[module][name]
+
+
+_DATA_PICKLE = SimpleNamespace(
+    __name__=__name__,
+    Unpickler=_DataUnpickler,
+    load=lambda file, **options: _DataUnpickler(file, **options).load(),
+)
+
+
+def _check_container(file: BinaryIO) -> None:
+    """torch hands TorchScript archives to its compiler, and unpacks tar files onto the disk."""
+    start = file.read(512)
+    if start.startswith(b'PK'):
+        if any(name.lower().endswith('constants.pkl') for name in zipfile.ZipFile(file).namelist()):
+            raise pickle.UnpicklingError('a TorchScript program is not plain data')
+    elif _DATA_PICKLE.load(io.BytesIO(start)) != torch.serialization.MAGIC_NUMBER:
+        raise pickle.UnpicklingError('it does not start as a checkpoint does')
+    file.seek(0)
+
+
+def _read(file: BinaryIO, name: str, map_location: Any) -> dict:
+    try:
+        _check_container(file)
+        checkpoint = torch.load(file, map_location or 'cpu', _DATA_PICKLE, weights_only=False)
+        # Runner.resume would execute this text as Python.
+        checkpoint.get('meta', {}).pop('config', None)
+    except (MemoryError, torch.cuda.OutOfMemoryError):
+        raise
+    except Exception as error:  # A file that is no pickle can raise nearly anything.
+        raise InputError(
+            f'{name} is cut short, is not a checkpoint, or holds objects that could run code '
+            f'({str(error).partition(". ")[0]!r:.100}). Copy it again, or have its author save the '
+            'state_dict alone.'
+        ) from error
+    return checkpoint
 
 
 def load_checkpoint(filename: str, map_location: Any = None) -> dict:
@@ -41,20 +106,29 @@ def load_checkpoint(filename: str, map_location: Any = None) -> dict:
     filename = os.path.expanduser(filename)
     if not os.path.isfile(filename):
         raise InputError(f'There is no checkpoint at {filename}. Check the path.')
-    try:
-        with torch.serialization.safe_globals(_plain_data()):
-            checkpoint = torch.load(filename, map_location, weights_only=True)
-    except Exception as error:  # A file that is no pickle can raise nearly anything.
-        raise InputError(
-            f'{filename} is cut short, is not a checkpoint, or holds objects that could run code. '
-            'Copy it again, or have its author save the state_dict alone.'
-        ) from error
-    # Runner.resume would execute this text as Python.
-    checkpoint.get('meta', {}).pop('config', None)
-    return checkpoint
+    with open(filename, 'rb') as file:
+        return _read(file, filename, map_location)
+
+
+def _load_url(
+    url: str, model_dir: str | None = None, map_location: Any = None, progress: bool = True
+) -> dict:
+    folder = Path(model_dir or Path(torch.hub.get_dir(), 'checkpoints'))
+    path = folder / Path(urlparse(url).path).name
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        torch.hub.download_url_to_file(url, str(path), progress=progress)
+    return load_checkpoint(str(path), map_location)
+
+
+def _load_object(filename: str, map_location: Any = None) -> dict:
+    return _read(io.BytesIO(fileio.get(filename)), filename, map_location)
 
 
 def patch() -> None:
-    """Replace mmengine's reader of local files, on the torch releases that refuse its files."""
-    if torch.__version__ >= '2.6':
-        CheckpointLoader.register_scheme('', load_checkpoint, force=True)
+    """Replace mmengine's readers. Its model zoos, such as ``open-mmlab://``, go through these."""
+    stock.load_url = _load_url
+    register = stock.CheckpointLoader.register_scheme
+    # pavi is a private service, whose reader cannot be made safe from here.
+    register(['', 'pavi://'], load_checkpoint, force=True)
+    register([r'(\S+\:)?s3://', r'(\S+\:)?petrel://'], _load_object, force=True)

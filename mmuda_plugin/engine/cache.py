@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -10,17 +9,7 @@ import numpy as np
 from mmengine.logging import print_log
 from platformdirs import user_cache_path
 
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file, and its folders, so that no reader finds a part of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Ranks and parallel runs may be here at once.
-    draft = path.with_name(f'.{path.name}.{os.getpid()}')
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+from ..files import write_atomically
 
 
 def cached_array(

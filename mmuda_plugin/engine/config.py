@@ -1,23 +1,15 @@
 """Read a config as the command line does."""
 
-import difflib
-import inspect
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config, DictAction
-from mmengine.runner import Runner
 
 from ..compat.config_bases import CONFIGS, base_files
 from ..errors import InputError
-
-_RUNNER_KEYS = {
-    *inspect.signature(Runner).parameters,
-    *('model_wrapper_cfg', 'find_unused_parameters', 'sync_bn', 'compile', 'custom_imports'),
-    *('activation_checkpointing', 'efficient_conv_bn_eval'),
-}
+from .spelling import check_option, check_variables
 
 
 def parse_options(texts: Sequence[str]) -> dict[str, Any]:
@@ -47,26 +39,14 @@ def load_config(
         cfg = Config.fromfile(path)
     except (FileNotFoundError, SyntaxError, NameError) as error:
         raise InputError(f'{path} or one of its bases cannot be read: {error}. Mend it.') from error
+    check_variables(cfg)
     for key in options or {}:
-        _check_option(cfg, key)
+        check_option(cfg, key)
     cfg.merge_from_dict(dict(options or {}))
     _remove_switched_off(cfg, path)
     _move_data(cfg, {'source': source_root, 'target': target_root})
     cfg.setdefault('work_dir', str(Path('work_dirs', Path(path).stem)))
     return cfg
-
-
-def _check_option(cfg: Config, key: str) -> None:
-    """Refuse what mmengine would accept and ignore."""
-    if (top := key.partition('.')[0]) in _RUNNER_KEYS:
-        return
-    if top in cfg:
-        raise InputError(
-            f'{top} is a variable that the config has already used, so {key} would change nothing. '
-            'Give the whole path, from model.objectives. or train_dataloader.dataset. on.'
-        )
-    nearest = difflib.get_close_matches(top, _RUNNER_KEYS, n=1, cutoff=0)[0]
-    raise InputError(f'Nothing reads the option {key}. Did you mean {nearest} for {top}?')
 
 
 def _objectives(cfg: Config) -> dict:

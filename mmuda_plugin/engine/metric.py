@@ -30,6 +30,10 @@ class ConfusionMetric(BaseMetric):
 
     default_prefix = ''
 
+    def __init__(self, collect_device: str = 'gpu', **options: Any) -> None:
+        # 'gpu' means the process group, on any device. 'cpu' needs a folder that all ranks share.
+        super().__init__(collect_device, **options)
+
     def labels(self, sample: dict) -> tuple[Tensor | None, Tensor]:
         """The true labels of a data sample, if it has any, and the predicted ones."""
         raise NotImplementedError

@@ -3,16 +3,15 @@
 import itertools
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from mmengine.dist import get_dist_info, sync_random_seed
 from mmengine.registry import DATA_SAMPLERS, DATASETS
 from torch.utils.data import Dataset, Sampler
 
 from ..errors import InputError
+from .seeding import seeded
 
 
 class Draw(NamedTuple):
@@ -55,7 +54,7 @@ class DomainPair(Dataset):
             }
         pair = {}
         for name, draw in draws.items():
-            with _seeded(draw.seed):
+            with seeded(draw.seed):
                 pair[name] = self.sample(name, draw.sample)
         return pair
 
@@ -64,44 +63,37 @@ class DomainPair(Dataset):
         return self.domains[domain][index]
 
 
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Seed the global generators, which the hosts' transforms draw from, and restore them after."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(devices=[]):
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.default_generator.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
-
-
 @DATA_SAMPLERS.register_module()
 class PairSampler(Sampler):
-    """Shuffles each domain on its own, for ever, and deals the pairs out to the ranks.
+    """Shuffles each domain on its own, for ever, and deals the pairs out to the ranks in batches.
 
-    With one seed, all methods see the same source samples, for any number of loader workers.
+    With one seed, all methods see the same source samples, for any number of loader workers. Two
+    ranks see the batches that one process would see in two iterations.
+
+    Attributes:
+        start: How many pairs the run has used before, on all ranks together.
+        batch_size: How many pairs in a row go to one rank.
     """
 
     def __init__(self, dataset: DomainPair, seed: int | None = None) -> None:
         self.sizes = {name: len(domain) for name, domain in dataset.domains.items()}
         self.seed = sync_random_seed() if seed is None else seed
         self.rank, self.world_size = get_dist_info()
+        self.start, self.batch_size = 0, 1
 
     def __len__(self) -> int:
         return self.sizes['source']
 
     def __iter__(self) -> Iterator[dict[str, Draw]]:
         streams = [self._draws(number, size) for number, size in enumerate(self.sizes.values())]
-        for draws in itertools.islice(zip(*streams, strict=True), self.rank, None, self.world_size):
-            yield dict(zip(self.sizes, draws, strict=True))
+        for position, draws in enumerate(zip(*streams, strict=True)):
+            if position // self.batch_size % self.world_size == self.rank:
+                yield dict(zip(self.sizes, draws, strict=True))
 
     def _draws(self, stream: int, size: int) -> Iterator[Draw]:
-        for epoch in itertools.count():
+        first, used = divmod(self.start, size)
+        for epoch in itertools.count(first):
             rng = np.random.default_rng([self.seed, stream, epoch])
-            yield from map(
-                Draw, rng.permutation(size).tolist(), rng.integers(2**32, size=size).tolist()
-            )
+            order, seeds = rng.permutation(size), rng.integers(2**32, size=size)
+            yield from map(Draw, order[used:].tolist(), seeds[used:].tolist())
+            used = 0

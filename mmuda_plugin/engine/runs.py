@@ -1,18 +1,25 @@
 """Train and test, on the standard ``Runner``."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.hooks import Hook
-from mmengine.runner import Runner, find_latest_checkpoint
+from mmengine.runner import Runner
 
-from ..errors import InputError
-from .hooks import WorkDirHook
+from ..compat.checkpoint_files import latest_checkpoint
+from ..errors import InputError, WeightsError
+from .defaults import complete
+from .spelling import naming_misspellings
 
 
 def train(cfg: Config, *hooks: Hook) -> Runner:
     """Train, and write the last validation's scores to ``metrics.json`` in the work directory."""
-    runner = _runner(cfg, *hooks)
-    runner.train()
+    with _runner(cfg) as runner:
+        for hook in hooks:
+            runner.register_hook(hook)
+        runner.train()
     return runner
 
 
@@ -25,14 +32,20 @@ def test(cfg: Config, checkpoint: str) -> dict[str, float]:
         # The wrapper takes the student from any checkpoint, and refuses weights that do not fit.
         objectives = dict(supervised=dict(type='Supervised'))
         cfg.model = dict(type='DomainAdaptor', student=cfg.model, objectives=objectives)
-    return _runner(cfg).test()
+    with _runner(cfg) as runner:
+        return runner.test()
 
 
-def _runner(cfg: Config, *hooks: Hook) -> Runner:
-    runner = Runner.from_cfg(cfg)
-    for hook in WorkDirHook(), *hooks:
-        runner.register_hook(hook)
-    return runner
+@contextmanager
+def _runner(cfg: Config) -> Iterator[Runner]:
+    complete(cfg)
+    try:
+        with naming_misspellings(cfg):
+            yield Runner.from_cfg(cfg)
+    except WeightsError as error:
+        if not cfg.get('load_from'):
+            raise
+        raise InputError(f'{cfg.load_from}: {error}') from error
 
 
 def enable_amp(cfg: Config) -> None:
@@ -40,12 +53,10 @@ def enable_amp(cfg: Config) -> None:
     if get_device() == 'cpu':
         raise InputError('--amp needs a GPU, and torch finds none. Leave the flag out.')
     cfg.optim_wrapper.type = 'AmpOptimWrapper'
-    # The scaler cannot skip a fused step from outside, and the teacher would count it.
-    cfg.optim_wrapper.optimizer.pop('fused', None)
     cfg.optim_wrapper.setdefault('loss_scale', 'dynamic')
 
 
 def enable_resume(cfg: Config, checkpoint: str | None) -> None:
     """Continue from ``checkpoint``, or the latest. With neither, start from ``load_from``."""
-    if checkpoint := checkpoint or find_latest_checkpoint(cfg.work_dir):
+    if checkpoint := checkpoint or latest_checkpoint(cfg.work_dir):
         cfg.resume, cfg.load_from = True, checkpoint

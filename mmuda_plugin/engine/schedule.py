@@ -35,8 +35,7 @@ class WarmupPolyLR(_ParamScheduler):
         super().__init__(optimizer, 'lr', end=end, by_epoch=by_epoch)
 
     def load_state_dict(self, state_dict: dict) -> None:
-        """Resume at the saved step of the schedule as now configured, so that a run can grow."""
-        self.base_values = state_dict['base_values']
+        """Resume at the saved step of the schedule as now configured: longer, or at a new rate."""
         self.last_step = self._global_step = state_dict['_global_step'] - 1
         self.step()
 

@@ -16,8 +16,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Subset
 from tqdm import tqdm
 
-from ..engine.cache import write_atomically
 from ..errors import InputError
+from ..files import write_atomically
 from ..uda import Supervised
 from .batch import ImageBatch
 from .data import files, stored

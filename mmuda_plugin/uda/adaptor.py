@@ -144,6 +144,9 @@ class DomainAdaptor(BaseModel):
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         keys = [key for key in state_dict if key.startswith(prefix)]
         saved = {key.removeprefix(prefix): state_dict.pop(key) for key in keys}
+        # A head that is built around an ordinary one also takes that one's checkpoint.
+        if hasattr(self.student.decode_head, 'complete_checkpoint'):
+            saved = self.student.decode_head.complete_checkpoint(saved)
         fitted = fit_weights(saved, self.state_dict())
         state_dict.update({prefix + key: value for key, value in fitted.items()})
         super()._load_from_state_dict(state_dict, prefix, *args)
@@ -164,10 +167,7 @@ def _build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective
             )
         if 'loss' in name:
             raise InputError(f'Rename {key}: mmengine optimises all it logs under "loss".')
-        try:
-            objectives[name] = MODELS.build(config)
-        except (TypeError, KeyError) as error:
-            raise InputError(f'{key} cannot be built; check its spelling. {error}') from error
+        objectives[name] = MODELS.build(config)
         if not isinstance(objectives[name], Objective):
             raise InputError(f'{key} has type {config["type"]}, which is not an Objective.')
     if not objectives:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from torch import Tensor
 
-from ..errors import InputError
+from ..errors import WeightsError
 
 FORMAT_VERSION = 1
 
@@ -17,7 +17,7 @@ def fit_weights(saved: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> dict[
     """
     version = int(saved.get('format_version', FORMAT_VERSION))
     if version > FORMAT_VERSION:
-        raise InputError(
+        raise WeightsError(
             f'The checkpoint has format {version}, and this release reads up to {FORMAT_VERSION}. '
             'Upgrade mmuda_plugin.'
         )
@@ -38,7 +38,7 @@ def fit_weights(saved: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> dict[
         ],
     }
     if found := [f'{len(keys)} {kind} (first: {keys[0]})' for kind, keys in faults.items() if keys]:
-        raise InputError(
+        raise WeightsError(
             f"The checkpoint's weights do not fit the model: {'; '.join(found)}. "
             'Use a config with the network and classes that the checkpoint was trained with.'
         )

@@ -44,3 +44,12 @@ def roots(path):
 def test_roots_follow_the_domains():
     assert roots(CVKD) == roots(CONFIGS / 'small' / 'cvkd_kitti16to64.py') == 'STTT'
     assert roots(CONFIGS / 'cvkd' / 'cvkd_minkunet34_synlidar2synlidar.py') == 'STTS'
+
+
+def test_misspelt_setting_in_a_file(tmp_path):
+    path = tmp_path / 'mine.py'
+    path.write_text("_base_ = 'mmuda_plugin::small/cvkd_kitti16to64.py'\nload_form = 'a.pth'\n")
+    with pytest.raises(InputError, match=r'sets load_form, which nothing .* load_from'):
+        load_config(path)
+    path.write_text(path.read_text() + 'load_from = load_form\n')
+    assert load_config(path).load_from == 'a.pth'

@@ -3,14 +3,17 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mmuda_plugin.engine import PairSampler, WarmupPolyLR
 
 
-def draws(count, rank=0, world_size=1, seed=0, **sizes):
+def draws(count, rank=0, world_size=1, seed=0, start=0, batch_size=1, **sizes):
     pair = SimpleNamespace(domains={name: range(size) for name, size in sizes.items()})
     sampler = PairSampler(pair, seed)
     sampler.rank, sampler.world_size = rank, world_size
+    sampler.start, sampler.batch_size = start, batch_size
     return list(islice(sampler, count))
 
 
@@ -31,6 +34,14 @@ def test_source_draws_follow_the_seed_alone():
 def test_ranks_share_one_stream():
     whole = draws(8, source=5, target=3)
     assert draws(4, rank=1, world_size=2, source=5, target=3) == whole[1::2]
+    in_pairs = draws(4, rank=1, world_size=2, batch_size=2, source=5, target=3)
+    assert in_pairs == whole[2:4] + whole[6:]
+
+
+@given(st.integers(0, 40), st.integers(1, 9), st.integers(1, 9))
+def test_any_start_is_the_same_stream(start, source, target):
+    sizes = dict(source=source, target=target)
+    assert draws(12, start=start, **sizes) == draws(start + 12, **sizes)[start:]
 
 
 def test_schedule():

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import SOURCE_ONLY, same_state, tiny_config
+from mmengine.device import get_device
 from mmengine.hooks import Hook
 
 from mmuda_plugin.engine import runs
@@ -65,22 +66,6 @@ def test_teacher_is_copied_after_load_from(simulated, tmp_path):
     assert same_state(start.model.teacher.segmentor.state_dict(), warm.student.state_dict())
 
 
-def test_resumed_run_keeps_its_teacher_and_ends_the_same(simulated, tmp_path):
-    options = {'train_cfg.max_iters': 4, 'default_hooks.checkpoint.interval': 2}
-    whole = final_state(tiny_config(simulated, tmp_path / 'whole', options))
-    cfg = tiny_config(simulated, tmp_path / 'resumed', options)
-    runs.enable_resume(cfg, str(tmp_path / 'whole' / 'iter_2.pth'))
-    assert same_state(whole, final_state(cfg))
-
-
-def test_resumed_run_can_be_longer(simulated, tmp_path):
-    runs.train(tiny_config(simulated, tmp_path, path=SOURCE_ONLY))
-    cfg = tiny_config(simulated, tmp_path, {'train_cfg.max_iters': 4}, SOURCE_ONLY)
-    runs.enable_resume(cfg, None)
-    rates = runs.train(cfg).message_hub.get_scalar('train/lr').data[0]
-    assert rates[2:] == pytest.approx([2.5e-4 * left**0.9 for left in (0.5, 0.25)])
-
-
 def test_plain_segmentor_config_scores_the_student(simulated, tmp_path):
     cfg = tiny_config(simulated, tmp_path)
     score = runs.train(deepcopy(cfg)).message_hub.get_scalar('val/mIoU').current()
@@ -101,16 +86,21 @@ def test_test_repeats_the_last_validation_with_the_student_alone(simulated, tmp_
     assert len(tested['IoU']) == 19 and tested['mIoU'] == pytest.approx(np.mean(scored))
 
 
-def test_new_run_keeps_the_old_checkpoints(simulated, tmp_path):
-    runs.train(tiny_config(simulated, tmp_path, path=SOURCE_ONLY))
-    old = (tmp_path / 'iter_2.pth').read_bytes()
-    runs.train(tiny_config(simulated, tmp_path, {'load_from': str(tmp_path / 'iter_2.pth')}))
-    assert [path.read_bytes() for path in tmp_path.glob('before_*/iter_2.pth')] == [old]
-
-
 @pytest.mark.parametrize(
     'options, message',
     [
+        (
+            {'model.objectives.entropy.wieght': 1},
+            r'^model\.objectives\.entropy\.wieght is no argument of .* Did you mean weight\?$',
+        ),
+        ({'model.objectives.entropy.type': 'EntropyMinimisation'}, 'mean EntropyMinimization'),
+        ({'model.teacher.ema_decy': 0.9}, r'model\.teacher\.ema_decy .* mean ema_decay'),
+        ({'model.student.backbone.block': 1}, r'student\.backbone\.block .* mean blocks'),
+        ({'train_dataloader.dataset.source.clases': 1}, r'dataset\.source\.clases'),
+        ({'train_dataloader.num_worker': 1}, r'train_dataloader\.num_worker .* num_workers'),
+        ({'optim_wrapper.optimizer.weight_decy': 1}, 'Did you mean weight_decay'),
+        ({'train_cfg.max_iter': 1}, 'Did you mean max_iters'),
+        ({'default_hooks.checkpoint.intervall': 1}, 'has no argument intervall'),
         ({'default_hooks.teacher.type': 'EmptyCacheHook'}, 'TeacherHook'),
         (
             {'train_dataloader.dataset.voxelize': dict(_delete_=True, type='SingleVoxelize')},
@@ -129,6 +119,34 @@ def test_new_run_keeps_the_old_checkpoints(simulated, tmp_path):
 def test_what_is_missing_is_named_before_the_first_step(simulated, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         runs.train(tiny_config(simulated, tmp_path, options))
+
+
+def test_stock_loop_and_sampler_are_replaced(simulated, tmp_path):
+    stock = {
+        'train_cfg.type': 'IterBasedTrainLoop',
+        'train_dataloader.sampler': dict(type='InfiniteSampler', shuffle=True),
+    }
+    ours = final_state(tiny_config(simulated, tmp_path / 'ours'))
+    assert same_state(ours, final_state(tiny_config(simulated, tmp_path / 'stock', stock)))
+
+
+@pytest.mark.skipif(torch.__version__ < '2.4', reason='needs a scaler and fused Adam on the CPU')
+@pytest.mark.parametrize('fused', [True, False])
+def test_teacher_ignores_a_step_that_the_scaler_skips(simulated, tmp_path, fused):
+    class Overflow(Hook):
+        def before_train_epoch(self, runner):
+            scaler = torch.amp.GradScaler(get_device())
+            optimizer, self.updates = runner.optim_wrapper.optimizer, []
+            for factor in float('inf'), 1.0:
+                scaler.scale(factor * next(runner.model.parameters()).sum()).backward()
+                scaler.step(optimizer)
+                scaler.update()
+                optimizer.zero_grad()
+                self.updates.append(runner.model.teacher.updates)
+
+    cfg = tiny_config(simulated, tmp_path, {'optim_wrapper.optimizer.fused': fused})
+    runs.train(cfg, hook := Overflow())
+    assert hook.updates == [0, 1]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')

@@ -7,8 +7,9 @@ import pytest
 import torch
 from image_helpers import write_image_data
 from mmengine.config import Config
+from mmengine.runner import Runner
 
-from mmuda_plugin.engine import runs
+from mmuda_plugin.engine.defaults import complete
 from mmuda_plugin.errors import InputError
 from mmuda_plugin.image.data import Cityscapes, ImageIoU
 from mmuda_plugin.image.data.classes import CLASS_SETS
@@ -106,7 +107,8 @@ def test_stock_segmentor_is_scored_at_the_original_size(tmp_path):
     for stage in 'val', 'test':
         cfg[f'{stage}_cfg'], cfg[f'{stage}_dataloader'] = {}, loader
         cfg[f'{stage}_evaluator'] = dict(type='ImageIoU', protocol='synthia-16-of-19')
-    runner = runs._runner(Config(cfg))
+    complete(cfg := Config(cfg))
+    runner = Runner.from_cfg(cfg)
     for run in runner.val, runner.test:
         scores, report = run(), json.loads((tmp_path / 'metrics.json').read_text())
         assert (report['mIoU*'], report['protocol']) == (scores['mIoU*'], 'synthia-16-of-19')

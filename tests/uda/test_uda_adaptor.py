@@ -92,7 +92,6 @@ def test_non_finite_loss_names_the_term_and_spares_the_weights(cfg, data):
         (dict(entrpy=dict(weight=1)), 'entrpy names no objective'),
         (dict(supervised=None, cross_view=None, entropy=None), 'at least one'),
         (dict(extra=dict(type='DAdapter', channels=1)), 'not an Objective'),
-        (dict(entropy=dict(wieght=1)), 'objectives.entropy cannot be built.*wieght'),
         (dict(entropy=dict(weight=-1)), 'weight must be'),
         (dict(cross_view=dict(domains=['targt'])), "not 'targt'"),
         (dict(cross_view=dict(adapter_before=['block9'])), "block9.*'block8'"),

@@ -1,4 +1,4 @@
 _base_ = 'adam_100k.py'
 
-optim_wrapper = dict(optimizer=dict(lr=1e-2, fused=True))
+optim_wrapper = dict(optimizer=dict(lr=1e-2))
 train_cfg = dict(max_iters=700, val_interval=10_000)

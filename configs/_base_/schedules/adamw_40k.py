@@ -15,6 +15,6 @@ optim_wrapper = dict(
 param_scheduler = [dict(type='WarmupPolyLR', warmup=1500 / 40_000, power=1.0, by_epoch=False)]
 auto_scale_lr = dict(enable=False, base_batch_size=2)
 
-train_cfg = dict(type='IterBasedTrainLoop', max_iters=40_000, val_interval=4000)
+train_cfg = dict(type='ResumableTrainLoop', max_iters=40_000, val_interval=4000)
 val_cfg = dict(type='ValLoop')
 test_cfg = dict(type='TestLoop')
