@@ -16,8 +16,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...engine.cache import write_atomically
 from ...errors import InputError
+from ...files import write_atomically
 from . import files
 from .classes import IGNORE
 
