@@ -1,4 +1,5 @@
 _base_ = ['source-only_day2dusk.py', '../_base_/objectives/adversarial_images_small.py']
 
-model = dict(objectives=_base_.advent)
+# One level, so that the heads are source-only's.
+model = dict(objectives=dict(adversarial=_base_.advent.adversarial))
 train_dataloader = dict(dataset=dict(target=_base_.target_dataset))

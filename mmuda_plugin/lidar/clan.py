@@ -20,8 +20,8 @@ def disagreement(first: Tensor, second: Tensor) -> Tensor:
 
 def discrepancy_loss(first: nn.Module, second: nn.Module) -> Tensor:
     """``1 + cos`` of two heads' flattened parameters, which keeps their views apart."""
-    vectors = (parameters_to_vector(head.parameters()) for head in (first, second))
-    return 1 + F.cosine_similarity(*vectors, dim=0)
+    a, b = (parameters_to_vector(head.parameters()) for head in (first, second))
+    return 1 + F.cosine_similarity(a, b, dim=0)
 
 
 @MODELS.register_module()

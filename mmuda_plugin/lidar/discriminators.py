@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ..errors import as_list, check_number
+from ..errors import as_list, check_choice, check_number
 from ..sparse import MAX_LEVELS, SparseTensor, StridedConv, SubmanifoldConv, sparse_tensor
 from ..uda import Segmentation
 from ..uda.discriminators import FeatureDiscriminator, PredictionDiscriminator
@@ -36,9 +36,16 @@ def _run(layers: nn.Module, rows: Tensor, batch: VoxelBatch) -> Tensor:
     return copy_to_voxels(layers(x))[: len(rows)]
 
 
-class _LeakyReLU(nn.LeakyReLU):
-    def forward(self, x: SparseTensor) -> SparseTensor:  # type: ignore[override]
-        return x.replace_feature(super().forward(x.features))
+class _Activation(nn.Module):
+    """A leaky ReLU, after an optional normalisation of each row."""
+
+    def __init__(self, slope: float, normalise: bool = False) -> None:
+        super().__init__()
+        self.slope, self.normalise = slope, normalise
+
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        rows = F.layer_norm(x.features, x.features.shape[1:]) if self.normalise else x.features
+        return x.replace_feature(F.leaky_relu(rows, self.slope))
 
 
 def _sequence(layers: Sequence[nn.Module]) -> nn.Sequential:
@@ -57,26 +64,31 @@ class VoxelDiscriminator(PredictionDiscriminator):
 
     Args:
         channels: The width after each stage but the last. Four widths make cells of 32 voxels.
+        normalise: Standardise each cell's features after each stage. Convolutions sum over the
+            occupied cells, so without this the scores grow steeply with the density.
     """
 
     def __init__(
         self,
         *,
         channels: Sequence[int] = (32, 64, 64, 128),
+        normalise: bool = False,
         reads: Literal['softmax', 'entropy'] = 'softmax',
         criterion: Literal['least_squares', 'bce'] = 'least_squares',
     ) -> None:
         super().__init__(reads=reads, criterion=criterion)
-        self.channels = as_list(channels)
+        check_choice('VoxelDiscriminator: normalise', normalise, (False, True))
+        self.channels, self.normalise = as_list(channels), normalise
         name = 'VoxelDiscriminator: the number of channels'
         check_number(name, len(self.channels), 1, MAX_LEVELS - 1, whole=True)
         for width in self.channels:
-            check_number('VoxelDiscriminator: each of channels', width, 1, whole=True)
+            check_number('VoxelDiscriminator: each of channels', width, 2, whole=True)
 
     def setup(self, student: Any) -> None:
         layers: list[nn.Module] = []
         for before, after in pairwise([student.decode_head.num_classes, *self.channels, 1]):
-            layers += SubmanifoldConv(before, before), StridedConv(before, after), _LeakyReLU(0.01)
+            layers += SubmanifoldConv(before, before), StridedConv(before, after)
+            layers.append(_Activation(0.01, self.normalise))
         self.layers = _sequence(layers)
 
     def scores(self, seen: Tensor, logits: Tensor, batch: VoxelBatch) -> Tensor:
@@ -92,7 +104,7 @@ class VoxelClassWiseDiscriminator(FeatureDiscriminator):
         layers: list[nn.Module] = []
         widths = head.channels, self.channels, self.channels // 2, 2 * head.num_classes
         for before, after in pairwise(widths):
-            layers += SubmanifoldConv(before, after), _LeakyReLU(0.2)
+            layers += SubmanifoldConv(before, after), _Activation(0.2)
         self.layers = _sequence(layers)
 
     def read(self, output: Segmentation) -> Tensor:

@@ -15,6 +15,7 @@ from .objectives import Objective
 from .step import Segmentation, Step
 
 _MAIN_ALONE = 1, 0
+_ADAM = MappingProxyType(dict(type='Adam', lr=1e-4, betas=(0.9, 0.99)))
 
 
 @MODELS.register_module()
@@ -26,7 +27,8 @@ class AdversarialAlignment(Objective):
 
     Args:
         weight: Mu in GANDA's Eq. 6.
-        optimizer: The discriminator's. It follows the same schedule as the student's.
+        optimizer: The discriminator's. It follows the same schedule as the student's. Without a
+            type, its settings change the default's.
         heads: The discriminator reads the main and the auxiliary logits, summed with these weights.
         source_heads: The weights on the source, if they differ.
         start: The share of the run before which neither side trains, and the target is not run.
@@ -40,7 +42,7 @@ class AdversarialAlignment(Objective):
         *,
         discriminator: dict,
         weight: float = 0.001,
-        optimizer: Mapping = MappingProxyType(dict(type='Adam', lr=1e-4, betas=(0.9, 0.99))),
+        optimizer: Mapping = _ADAM,
         heads: Sequence[float] = _MAIN_ALONE,
         source_heads: Sequence[float] | None = None,
         start: float = 0.0,
@@ -49,7 +51,8 @@ class AdversarialAlignment(Objective):
         kind = type(self).__name__
         check_number(f'{kind}: weight', weight)
         check_number(f'{kind}: start', start, 0, 1)
-        self.weight, self.optimizer, self.start = weight, dict(optimizer), start
+        self.weight, self.start = weight, start
+        self.optimizer = dict(optimizer) if 'type' in optimizer else {**_ADAM, **optimizer}
         self.discriminator: Discriminator = MODELS.build(discriminator)
         self.heads = {'target': self._shares('heads', heads)}
         self.heads['source'] = self._shares(
@@ -87,7 +90,7 @@ class AdversarialAlignment(Objective):
             return {'loss_fool': idle_term(self)} if name == 'target' else {}
         output, batch = step.student(name), step.batches[name]
         if (main, other) != _MAIN_ALONE:
-            mixed = main * output.dense_logits if main else 0
+            mixed: Any = main * output.dense_logits if main else 0
             mixed = mixed + other * head.logits(step, name) if head else mixed
             output = Segmentation(output.features, mixed)
         judge = self.discriminator

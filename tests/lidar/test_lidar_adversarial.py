@@ -14,6 +14,7 @@ from mmuda_plugin.errors import InputError
 from mmuda_plugin.lidar import clan, pcan
 from mmuda_plugin.lidar.discriminators import copy_to_voxels
 from mmuda_plugin.sparse import StridedConv, sparse_tensor
+from mmuda_plugin.sparse.spconv_binding import SpconvPyramid
 from mmuda_plugin.uda import Step
 
 ADVERSARIAL = 'model.objectives.adversarial'
@@ -66,6 +67,24 @@ def test_voxels_take_the_features_of_their_own_cell():
     cells = coords // torch.tensor([1, 4, 4, 4])
     _, cell, sizes = cells.unique(dim=0, return_inverse=True, return_counts=True)
     assert torch.equal(copy_to_voxels(add(add(x)))[:, 0], sizes[cell].float())
+
+
+def test_spconv_gives_the_same_terms(config, spconv_cpu):
+    model, data = build(config('mrnet'))
+    expected = model(model.data_preprocessor(data, True)['inputs'], mode='loss')
+    batches = model.data_preprocessor(data, True)['inputs']
+    for batch in batches.values():
+        coords = batch.inputs['voxels']['coors']
+        coords.pyramid = SpconvPyramid(coords, spconv_cpu)
+    torch.testing.assert_close(model(batches, mode='loss'), expected, rtol=1e-3, atol=1e-8)
+
+
+def test_normalised_scores_do_not_grow_with_the_input(config):
+    model, data = build(config('advent', {f'{ADVERSARIAL}.discriminator.normalise': True}))
+    batch = model.data_preprocessor(data, True)['inputs']['source']
+    seen = 100 * torch.randn(len(batch.labels), 19)
+    small, large = (score(*judges(model), factor * seen, batch) for factor in (1, 8))
+    assert small.std() > 0.1 and (large - small).norm() < 0.01 * small.norm()
 
 
 def test_prototypes_are_running_means_with_a_capped_memory():

@@ -65,3 +65,10 @@ def test_faulty_options_are_refused(options, message):
     config = dict(type='AdversarialAlignment', discriminator=dict(type='VoxelDiscriminator'))
     with pytest.raises(InputError, match=message):
         MODELS.build(config | options)
+
+
+def test_an_optimizer_without_a_type_changes_the_default():
+    config = dict(type='AdversarialAlignment', discriminator=dict(type='PatchDiscriminator'))
+    changed, other = dict(lr=0.1), dict(type='SGD', lr=0.1)
+    found = [MODELS.build(config | dict(optimizer=given)).optimizer for given in (changed, other)]
+    assert found == [dict(type='Adam', lr=0.1, betas=(0.9, 0.99)), other]
