@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 from ...errors import InputError, as_list, check_choice, check_number
 from .checks import positive_list, select_levels
+from .convolution import convolve
+from .recompute import recomputed
 
 
 @MODELS.register_module()
@@ -74,12 +76,14 @@ class DAFormerHead(BaseDecodeHead):
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         """Give (B, K, H, W) logits at the resolution of the first level."""
         levels = select_levels('DAFormerHead', inputs, self.in_index, self.in_channels)
+        return self.cls_seg(self.fuse_layer(self._joined(levels)))
+
+    def _joined(self, levels: Sequence[Tensor]) -> Tensor:
         first, *coarser = (embed(x) for embed, x in zip(self.embed_layers, levels, strict=True))
-        resized = [
-            F.interpolate(x, first.shape[2:], mode='bilinear', align_corners=self.align_corners)
-            for x in coarser
-        ]
-        return self.cls_seg(self.fuse_layer(torch.cat([first, *resized], 1)))
+        options: Any = dict(size=first.shape[2:], mode='bilinear', align_corners=self.align_corners)
+        # Autocast may resize in float32, and each branch would then keep its own half-size copy.
+        resized = [F.interpolate(x, **options).to(first.dtype) for x in coarser]
+        return torch.cat([first, *resized], 1)
 
 
 class _Embedding(nn.Module):
@@ -106,4 +110,18 @@ class _DilatedFusion(nn.Module):
         self.bottleneck = ConvModule(len(dilations) * channels, channels, 3, padding=1, **unit)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.bottleneck(torch.cat(self.aspp_modules(features), 1))
+        joined = torch.cat([_run(branch, features) for branch in self.aspp_modules], 1)
+        return _run(self.bottleneck, joined)
+
+
+def _run(unit: Any, maps: Tensor) -> Tensor:
+    """Run a ``ConvModule``, or a depthwise-separable pair of them that keeps no wide map."""
+    if isinstance(unit, ConvModule):
+        return _normalised(unit, convolve(unit.conv, maps))
+    wide, narrow = unit.depthwise_conv, unit.pointwise_conv
+    return _normalised(narrow, recomputed(lambda x: narrow.conv(_run(wide, x)), maps, wide))
+
+
+def _normalised(unit: Any, maps: Tensor) -> Tensor:
+    """What follows the convolution in a ``ConvModule``."""
+    return unit.activate(unit.norm(maps)) if unit.with_activation else unit.norm(maps)
