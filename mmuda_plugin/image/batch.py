@@ -52,7 +52,8 @@ class ImageBatch(Batch):
     def with_colours(self, colours: Tensor, **changes: Any) -> 'ImageBatch':
         """A batch of other images, given on a scale of 0 to 1."""
         mean, std = self.normalisation
-        return replace(self, images=(colours * 255 - mean) / std, **changes)
+        images = ((colours * 255 - mean) / std).contiguous(memory_format=torch.channels_last)
+        return replace(self, images=images, **changes)
 
     def segment(self, segmentor: Any) -> ImageSegmentation:
         return segment_images(segmentor, self.images, training=segmentor.training)

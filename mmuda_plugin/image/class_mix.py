@@ -23,7 +23,7 @@ def class_mask(labels: Tensor, *, whole_batch: bool = False) -> Tensor:
     if whole_batch:
         present = present.any(0).expand_as(present)
     # Ranking random keys needs no list of the values, which would stall a GPU.
-    keys = torch.rand(present.shape).to(labels.device) + ~present
+    keys = torch.rand(present.shape).to(labels.device, non_blocking=True) + ~present
     chosen = keys.argsort(1).argsort(1) < (present.sum(1, keepdim=True) + 1) // 2
     return chosen.gather(1, flat).view_as(labels)
 

@@ -16,10 +16,10 @@ def adjust_colours(
     """Apply three (B,) factors, then turn the colours about the grey axis by (B,) whole turns."""
 
     def per_image(values: Tensor) -> Tensor:
-        return values.to(images).view(-1, 1, 1, 1)
+        return values.to(images, non_blocking=True).view(-1, 1, 1, 1)
 
     def grey(images: Tensor) -> Tensor:
-        return sum(share * images[:, [channel]] for channel, share in enumerate(_LUMA))  # type: ignore[return-value]
+        return sum(share * images[:, channel, None] for channel, share in enumerate(_LUMA))  # type: ignore[return-value]
 
     images = (images * per_image(brightness)).clamp(0, 1)
     images = grey(images).mean((2, 3), keepdim=True).lerp(images, per_image(contrast)).clamp(0, 1)
@@ -33,10 +33,15 @@ def adjust_colours(
 def gaussian_blur(images: Tensor, sigma: Tensor) -> Tensor:
     """Blur each image by its own (B,) sigma, in pixels. Eleven taps suffice up to 1.2."""
     offsets = torch.arange(-_BLUR_RADIUS, _BLUR_RADIUS + 1)
-    taps = (-0.5 * (offsets / sigma[:, None]) ** 2).softmax(1).repeat_interleave(3, 0).to(images)
-    planes = F.pad(images.flatten(0, 1)[None], [_BLUR_RADIUS] * 4, mode='reflect')
-    planes = F.conv2d(planes, taps[:, None, None, :], groups=len(taps))
-    return F.conv2d(planes, taps[:, None, :, None], groups=len(taps)).reshape(images.shape)
+    taps = (-0.5 * (offsets[:, None] / sigma) ** 2).softmax(0).to(images, non_blocking=True)
+    blurred = F.pad(images, [_BLUR_RADIUS] * 4, mode='reflect')
+    # Unlike a convolution, these sums keep their precision under autocast.
+    for axis in 2, 3:
+        padded, size = blurred, images.shape[axis]
+        blurred = torch.zeros_like(padded.narrow(axis, 0, size))
+        for start, tap in enumerate(taps[..., None, None, None]):
+            blurred.addcmul_(padded.narrow(axis, start, size), tap)
+    return blurred
 
 
 def distort(images: Tensor, jitter: float, jitter_prob: float, blur_prob: float) -> Tensor:

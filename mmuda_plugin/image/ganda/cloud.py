@@ -48,7 +48,8 @@ def stack_clouds(clouds: Sequence[Cloud], device: torch.device) -> Cloud:
     """Join clouds of one size into a batch."""
 
     def stack(records: Sequence[Sequence]) -> list:
-        return [torch.stack(parts).to(device) for parts in zip(*records, strict=True)]
+        fields = zip(*records, strict=True)
+        return [torch.stack(parts).to(device, non_blocking=True) for parts in fields]
 
     levels = zip(*(cloud.levels for cloud in clouds), strict=True)
     xyz, pixels, real = stack([cloud[:3] for cloud in clouds])

@@ -124,7 +124,8 @@ class GeometryAware(Objective):
             )
         if self.class_weights:
             pixels = torch.tensor(source.samples[0].class_pixels, dtype=torch.float64)
-            source.class_weights = cube_root_weights(pixels).to(source.images.device)
+            weights = cube_root_weights(pixels)
+            source.class_weights = weights.to(source.images.device, non_blocking=True)
 
     def forward(self, step: Step, name: str) -> dict[str, Tensor]:
         if self not in step.notes:
