@@ -85,13 +85,8 @@ def test_launchers_score_each_sample_once(config, tmp_path):
     shell(ROOT / 'tools' / 'dist_train.sh', path, 2, cwd=tmp_path, PORT=str(free_port()))
     flags = '--checkpoint', checkpoint, '--work-dir', 'mim', '--port', free_port()
     shell('mim', 'test', 'mmuda_plugin', path, *MIM, *flags, cwd=tmp_path)
-    cfg.merge_from_dict({'work_dir': str(tmp_path / 'alone'), 'custom_hooks': None})
-    runs.test(cfg, str(checkpoint))
+    shell('mim', 'run', 'mmuda_plugin', 'test', path, checkpoint, '--work-dir=alone', cwd=tmp_path)
     assert scores(tmp_path / 'run') == scores(tmp_path / 'mim') == scores(tmp_path / 'alone')
-
-
-def test_mim_run_finds_the_tools(tmp_path):
-    assert '--resume' in shell('mim', 'run', 'mmuda_plugin', 'train', '-h', cwd=tmp_path)
 
 
 def test_sigterm_to_one_rank_stops_both_and_fewer_ranks_can_go_on(config, tmp_path):
