@@ -6,21 +6,29 @@ from .adapter import DAdapter
 from .augment import RandomLinearMap, RandomSectors, RandomYaw
 from .cvkd import CrossViewDistillation, CVKDHook
 from .datasets import ScanDataset, SemanticKITTI, SemanticPOSS, SynLiDAR
+from .masking import VoxelMask
 from .metric import PointIoU
 from .minkunet import MinkUNet34
+from .mixers import CoSMix, LaserMix, PolarMix
 from .pairs import ScanPair
 from .preprocessor import VoxelPreprocessor
+from .random_views import RandomDualVoxelize
+from .sac import SparsityConsistency
 from .translator import DensityTranslator
 from .voxelize import DualVoxelize, SingleVoxelize
 
 __all__ = [
     'CVKDHook',
+    'CoSMix',
     'CrossViewDistillation',
     'DAdapter',
     'DensityTranslator',
     'DualVoxelize',
+    'LaserMix',
     'MinkUNet34',
     'PointIoU',
+    'PolarMix',
+    'RandomDualVoxelize',
     'RandomLinearMap',
     'RandomSectors',
     'RandomYaw',
@@ -29,6 +37,8 @@ __all__ = [
     'SemanticKITTI',
     'SemanticPOSS',
     'SingleVoxelize',
+    'SparsityConsistency',
     'SynLiDAR',
+    'VoxelMask',
     'VoxelPreprocessor',
 ]

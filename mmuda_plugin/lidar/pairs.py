@@ -41,6 +41,9 @@ class ScanPair(DomainPair):
         dataset = self.domains[domain]
         if domain == 'source' and self.translator is not None:
             scan = self.translator(dataset.pipeline(self.translator.load(index)))
+        elif self.translator is not None and self.translator.reverse:
+            scan = self.voxelize(dataset.pipeline(self.translator.load_target(index)))
+            return pack(self.translator.thin_target(scan))
         else:
             scan = dataset.pipeline(dataset.load(index))
         return pack(self.voxelize(scan))

@@ -1,6 +1,8 @@
 """The density-guided translator of DGT-ST, which makes source scans as sparse as the target's."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from mmengine.logging import print_log
@@ -11,7 +13,7 @@ from .beams import kept_beams
 from .datasets import ScanDataset
 from .densities import PUBLISHED, PUBLISHED_VOXEL_SIZE, measured_density, ring_of
 from .scans import points_of, select
-from .voxelize import first_points
+from .voxelize import Voxels, first_points
 
 
 def drop_fractions(own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -28,6 +30,13 @@ def thin_rings(points: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     return np.flatnonzero(kept)
 
 
+@dataclass(kw_only=True)
+class ThinnedVoxels(Voxels):
+    """A target scan, with the rows of the voxels that survive translation towards the source."""
+
+    survivors: np.ndarray
+
+
 @TRANSFORMS.register_module()
 class DensityTranslator:
     """Drops the beams that the target lacks, thins each ring to its density, and adds jitter.
@@ -40,6 +49,7 @@ class DensityTranslator:
         jitter_prob: The chance that a scan is jittered.
         jitter_share: The share of its voxels that move.
         jitter: How far they may move in x and in y, in metres.
+        reverse: Whether to mark, too, which voxels of a target scan the source's sensor would see.
     """
 
     def __init__(
@@ -51,6 +61,7 @@ class DensityTranslator:
         jitter_prob: float = 1.0,
         jitter_share: float = 0.1,
         jitter: float = 0.1,
+        reverse: bool = False,
     ) -> None:
         if target_beams is not None:
             check_number('DensityTranslator: target_beams', target_beams, 1, whole=True)
@@ -58,19 +69,24 @@ class DensityTranslator:
         check_number('DensityTranslator: jitter_share', jitter_share, 0, 1)
         check_number('DensityTranslator: jitter', jitter)
         self.source_table, self.target_table = source_table, target_table
-        self.target_beams = target_beams
+        self.target_beams, self.reverse = target_beams, reverse
         self.jitter_prob, self.jitter_share, self.jitter = jitter_prob, jitter_share, jitter
 
     def fit(self, source: ScanDataset, target: ScanDataset, voxel_size: float) -> None:
         """Work out what to drop."""
-        self.source, self.voxel_size = source, voxel_size
+        self.source, self.target, self.voxel_size = source, target, voxel_size
         target_beams = self.target_beams or target.beams
         beams = min(source.beams, target_beams)
         self.kept_beams = kept_beams(source.beams, beams)
-        self.fractions = drop_fractions(
-            self._density(self.source_table, source, self.load, beams),
-            self._density(self.target_table, target, target.load, target_beams),
-        )
+        own = self._density(self.source_table, source, self.load, beams)
+        other = self._density(self.target_table, target, target.load, target_beams)
+        self.fractions = drop_fractions(own, other)
+        if self.reverse:
+            self.kept_target_beams = kept_beams(target_beams, beams)
+            if beams < target_beams:
+                load = partial(_with_beams, target, self.kept_target_beams)
+                other = self._density(self.target_table, target, load, beams)
+            self.reverse_fractions = drop_fractions(other, own)
         print_log(
             f'The translator keeps {beams} of {source.beams} beams, and drops these shares of the '
             f'10 m rings: {self.fractions.round(2).tolist()}',
@@ -92,8 +108,28 @@ class DensityTranslator:
 
     def load(self, index: int) -> dict:
         """A source scan with the target's number of beams. Augmentation would hide its beams."""
-        scan = self.source.load(index)
-        return scan if self.kept_beams.all() else self.source.keep_beams(scan, self.kept_beams)
+        return _with_beams(self.source, self.kept_beams, index)
+
+    def load_target(self, index: int) -> dict:
+        """A whole target scan. Its mask says which points are on beams that the source has.
+
+        The mask is where labels would be, so that every augmentation keeps it with its points.
+        """
+        scan = self.target.load(index)
+        rows = np.arange(len(points_of(scan)))
+        kept = rows
+        if not self.kept_target_beams.all():
+            numbered = scan | {'pts_semantic_mask': rows}
+            kept = self.target.keep_beams(numbered, self.kept_target_beams)['pts_semantic_mask']
+        return scan | {'pts_semantic_mask': np.bincount(kept, minlength=len(rows))}
+
+    def thin_target(self, scan: dict) -> dict:
+        """Turn the mask of a voxelised ``load_target`` scan into its survivors. None moves."""
+        voxels = scan['voxels']
+        rows = np.flatnonzero(voxels.labels)
+        rows = rows[thin_rings(voxels.standard.points[rows], self.reverse_fractions)]
+        thinned = ThinnedVoxels(**vars(voxels) | {'labels': None}, survivors=rows)
+        return {key: scan[key] for key in scan.keys() - {'pts_semantic_mask'}} | {'voxels': thinned}
 
     def __call__(self, scan: dict) -> dict:
         """Thin and jitter an augmented scan, leaving at most one point per voxel."""
@@ -104,3 +140,8 @@ class DensityTranslator:
             moved = np.random.permutation(len(points))[: int(self.jitter_share * len(points))]
             points[moved, :2] += np.random.uniform(-self.jitter, self.jitter, (len(moved), 2))
         return scan
+
+
+def _with_beams(dataset: ScanDataset, kept: np.ndarray, index: int) -> dict:
+    scan = dataset.load(index)
+    return scan if kept.all() else dataset.keep_beams(scan, kept)

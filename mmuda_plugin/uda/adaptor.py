@@ -12,7 +12,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ..compat.partial_backward import backward_part
-from ..errors import InputError
+from ..errors import InputError, as_list, check_number
 from .objectives import Objective
 from .preprocessor import DomainPreprocessor
 from .step import PASSES, Batch, Step
@@ -26,7 +26,8 @@ class DomainAdaptor(BaseModel):
 
     Args:
         student: The config of an ordinary segmentor.
-        objectives: Configs by name. ``None`` switches an inherited one off.
+        objectives: Configs by name. ``None`` switches an inherited one off. Each may have
+            ``during=(start, end)``, the part of the run in which it is on, as shares of its length.
         teacher: Options of the :class:`Teacher`, which exists only if an objective needs it.
     """
 
@@ -42,6 +43,10 @@ class DomainAdaptor(BaseModel):
         super().__init__(data_preprocessor=DomainPreprocessor(segmentor))
         self.student = segmentor
         built = _build_objectives(objectives)
+        self.spans = {name: _span(name, objectives[name] or {}) for name in built}
+        edges = {0, *(end for _, end in self.spans.values() if end < 1)}
+        if gaps := [at for at in edges if not any(a <= at < b for a, b in self.spans.values())]:
+            raise InputError(f'No objective is on at {min(gaps):.0%} of the run. Widen a `during`.')
         for objective in built.values():
             objective.setup(self.student)
         self.objectives: Any = nn.ModuleDict(built)
@@ -111,12 +116,16 @@ class DomainAdaptor(BaseModel):
 
     def _passes(self, batches: Mapping[str, Batch]) -> Iterator[dict[str, Tensor]]:
         """Yield the terms of all objectives, one pass at a time."""
-        self._prepare(batches)
         step = Step(batches, self)
+        active = {
+            label: objective
+            for label, objective in self.objectives.items()
+            if self.spans[label][0] <= step.progress < self.spans[label][1]
+        }
+        # What an objective will need later is checked at the start too.
+        self._prepare(batches, active if step.iteration else self.objectives)
         # A host adds the batches, such as a mix, that other objectives read.
-        hosts_first = sorted(
-            self.objectives.items(), key=lambda pair: not pair[1].makes_pseudo_labels
-        )
+        hosts_first = sorted(active.items(), key=lambda pair: not pair[1].makes_pseudo_labels)
         for name in PASSES:
             terms = {
                 f'{label}.{key}': term
@@ -128,8 +137,8 @@ class DomainAdaptor(BaseModel):
             if terms:
                 yield terms
 
-    def _prepare(self, batches: Mapping[str, Batch]) -> None:
-        for label, objective in self.objectives.items():
+    def _prepare(self, batches: Mapping[str, Batch], objectives: Mapping[str, Objective]) -> None:
+        for label, objective in objectives.items():
             if 'target' not in batches and set(objective.passes) != {'source'}:
                 raise InputError(
                     f'The objective {label!r} needs target data. Add to the config: '
@@ -152,6 +161,15 @@ class DomainAdaptor(BaseModel):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 
+def _span(name: str, config: Mapping) -> tuple[float, float]:
+    key, span = f'model.objectives.{name}.during', as_list(config.get('during', (0, 1)))
+    for share in span:
+        check_number(f'Each of {key}', share, 0, 1)
+    if len(span) != 2 or span[0] >= span[1]:
+        raise InputError(f'{key} must be a start and a later end, such as (0.5, 1), not {span}.')
+    return span[0], span[1]
+
+
 def _build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective]:
     usual = {getattr(kind, 'usual_name', None) for kind in MODELS.module_dict.values()}
     active = [name for name, config in configs.items() if config is not None]
@@ -167,7 +185,7 @@ def _build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective
             )
         if 'loss' in name:
             raise InputError(f'Rename {key}: mmengine optimises all it logs under "loss".')
-        objectives[name] = MODELS.build(config)
+        objectives[name] = MODELS.build({k: v for k, v in config.items() if k != 'during'})
         if not isinstance(objectives[name], Objective):
             raise InputError(f'{key} has type {config["type"]}, which is not an Objective.')
     if not objectives:

@@ -1,0 +1,63 @@
+import pytest
+import torch
+from helpers import CONFIGS, tiny_config
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmuda_plugin.engine import runs
+from mmuda_plugin.errors import InputError
+from mmuda_plugin.uda.dice import soft_dice
+from mmuda_plugin.uda.quantiles import ClassQuantiles
+
+LASERMIX = CONFIGS / 'lasermix' / 'lasermix_minkunet34_synlidar2semantickitti.py'
+
+
+def test_soft_dice_by_hand():
+    logits = torch.tensor(
+        [[0.8, 0.1, 0.1], [0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0.3, 0.3, 0.4]]
+    ).log()
+    labels, weights = torch.tensor([0, 1, 255, 2]), torch.tensor([1.0, 1, 1, 0])
+    first = 2 * (0.8 * 0.95 + 0.5 * 0.025) / (0.64 + 0.25 + 0.975)
+    second = 2 * (0.1 * 0.025 + 0.3 * 0.95) / (0.01 + 0.09 + 0.975)
+    assert soft_dice(logits, labels, weights) == pytest.approx(1 - (first + second) / 2)
+    assert soft_dice(logits, labels, 0 * weights) == 0
+
+
+@given(st.integers(0, 99), st.floats(0.05, 0.95))
+def test_class_quantiles_are_torchs(seed, share):
+    generator = torch.Generator().manual_seed(seed)
+    labels = torch.randint(4, (8000,), generator=generator)
+    confidence = torch.rand(8000, generator=generator) ** (labels + 1)
+    quantiles = ClassQuantiles(3)
+    quantiles.update(labels.where(labels < 3, 255), confidence)
+    expected = torch.stack([confidence[labels == k].quantile(1 - share) for k in range(3)])
+    torch.testing.assert_close(quantiles(share), expected, atol=0.012, rtol=0)
+
+
+def test_balance_admits_labels_that_the_threshold_would_not(simulated, tmp_path):
+    for balance in 0, 0.4:
+        options = {'model.objectives.self_training': dict(threshold=1.0, balance=balance)}
+        cfg = tiny_config(simulated, tmp_path, options | {'load_from': None}, LASERMIX)
+        share = runs.train(cfg).message_hub.get_scalar('train/self_training.confident').data[0][0]
+        assert share >= 0.4 if balance else share == 0
+
+
+def test_objectives_take_turns(simulated, tmp_path):
+    options = {
+        'train_cfg.max_iters': 4,
+        'model.objectives.cross_view.during': (0, 0.75),
+        'model.objectives.entropy.during': (0.5, 1),
+    }
+    logged = runs.train(tiny_config(simulated, tmp_path, options)).message_hub.log_scalars
+    terms = 'supervised.loss_ce', 'cross_view.loss_ce', 'entropy.loss_entropy'
+    assert [len(logged[f'train/{term}'].data[0]) for term in terms] == [4, 3, 2]
+
+
+@pytest.mark.parametrize(
+    'during, message',
+    [((0.5, 0.2), 'a later end'), ((0, 100), 'from 0 to 1'), ((0, 0.5), 'at 50%')],
+)
+def test_bad_spans(simulated, tmp_path, during, message):
+    objectives = dict(supervised=dict(during=during), cross_view=None, entropy=None)
+    with pytest.raises(InputError, match=message):
+        runs.train(tiny_config(simulated, tmp_path, {'model.objectives': objectives}))
