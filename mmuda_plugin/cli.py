@@ -15,6 +15,10 @@ from .errors import InputError
 
 def _config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('config', help='a config file, or mmuda_plugin::FOLDER/NAME.py')
+    _override_arguments(parser)
+
+
+def _override_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--source-root', help='the folder of the source data set')
     parser.add_argument('--target-root', help='the folder of the target data set')
     parser.add_argument(
@@ -55,6 +59,16 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument(
         '--auto-scale-lr', action='store_true', help='scale the learning rate with the batch size'
     )
+
+    run = commands.add_parser('run', help='train configs after their earlier stages, and compare')
+    run.set_defaults(run=_run)
+    run.add_argument('recipes', nargs='+', metavar='RECIPE', help="the last stage's config")
+    _override_arguments(run)
+    run.add_argument('--work-dir', default='work_dirs/recipes', help='by default %(default)s')
+    run.add_argument('--seeds', nargs='+', type=int, help='repeat every stage with each of these')
+    run.add_argument('--jobs', type=int, default=1, help='stages at a time; they share the threads')
+    run.add_argument('--ranks', type=int, default=1, help='processes that train each stage')
+    run.add_argument('--amp', action='store_true', help='train in mixed precision')
 
     test = commands.add_parser('test', help='score a checkpoint')
     test.set_defaults(run=_test)
@@ -101,6 +115,7 @@ def _config(args: argparse.Namespace) -> Any:
 
 def _train(args: argparse.Namespace) -> None:
     from .engine import runs
+    from .recipes.entries import check_earlier_results
 
     cfg = _config(args)
     if args.seed is not None:
@@ -113,7 +128,25 @@ def _train(args: argparse.Namespace) -> None:
         runs.enable_amp(cfg)
     if args.resume is not None:
         runs.enable_resume(cfg, None if args.resume == 'auto' else args.resume)
+    check_earlier_results(cfg)
     runs.train(cfg)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from .engine.config import parse_options
+    from .recipes.plan import plan
+    from .recipes.run import run
+
+    stages = plan(
+        args.recipes,
+        parse_options(args.cfg_options),
+        source_root=args.source_root,
+        target_root=args.target_root,
+        seeds=args.seeds,
+        ranks=args.ranks,
+        amp=args.amp,
+    )
+    run(stages, Path(args.work_dir), jobs=args.jobs)
 
 
 def _test(args: argparse.Namespace) -> None:

@@ -9,3 +9,10 @@ model = dict(
 train_dataloader = dict(
     dataset=dict(source=dict(depth=True), target=dict(depth='work_dirs/pseudo/synthia2cityscapes'))
 )
+earlier_stages = dict(
+    depth=dict(
+        config='mmuda_plugin::ganda/ganda-stage1_r101_synthia2cityscapes.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    )
+)

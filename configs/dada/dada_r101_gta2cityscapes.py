@@ -18,3 +18,10 @@ train_dataloader = dict(
 optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(depth_fusion=dict(lr_mult=10))))
 train_cfg = dict(max_iters=90_000)
 auto_scale_lr = dict(base_batch_size=1)
+earlier_stages = dict(
+    source_depth=dict(
+        config='mmuda_plugin::ganda/ganda-depth_r101_mvs-synth2gta.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.source.depth',
+    )
+)

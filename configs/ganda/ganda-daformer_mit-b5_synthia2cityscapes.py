@@ -8,3 +8,10 @@ train_dataloader = dict(
         target=dict(depth='work_dirs/pseudo/synthia2cityscapes'),
     )
 )
+earlier_stages = dict(
+    depth=dict(
+        config='mmuda_plugin::ganda/ganda-stage1_r101_synthia2cityscapes.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    )
+)

@@ -11,3 +11,4 @@ train_dataloader = dict(dataset=dict(source=source_dataset, target=None))
 # There are no labels to score. Pseudo-labelling takes its image size from the test pipeline.
 val_dataloader = val_evaluator = val_cfg = None
 test_dataloader = dict(dataset=dict(pipeline=[dict(type='ResizeView', size=(1280, 720))]))
+earlier_stages = dict(source_depth=None)

@@ -8,3 +8,15 @@ train_dataloader = dict(
         target=dict(depth='work_dirs/pseudo/gta2cityscapes'),
     )
 )
+earlier_stages = dict(
+    source_depth=dict(
+        config='mmuda_plugin::ganda/ganda-depth_r101_mvs-synth2gta.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.source.depth',
+    ),
+    depth=dict(
+        config='mmuda_plugin::ganda/ganda-stage1_r101_gta2cityscapes.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    ),
+)

@@ -13,3 +13,17 @@ train_dataloader = dict(
         target=dict(depth='work_dirs/pseudo/gta2cityscapes', pseudo_labels=f'{previous}/pseudo'),
     )
 )
+earlier_stages = dict(
+    previous=dict(config='mmuda_plugin::ganda/ganda-proda_r101_gta2cityscapes.py'),
+    labels=dict(config='mmuda_plugin::ganda/ganda-proda_r101_gta2cityscapes.py'),
+    source_depth=dict(
+        config='mmuda_plugin::ganda/ganda-depth_r101_mvs-synth2gta.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.source.depth',
+    ),
+    depth=dict(
+        config='mmuda_plugin::ganda/ganda-stage1_r101_gta2cityscapes.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    ),
+)

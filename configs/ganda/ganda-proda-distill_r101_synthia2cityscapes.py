@@ -15,3 +15,12 @@ train_dataloader = dict(
         ),
     )
 )
+earlier_stages = dict(
+    previous=dict(config='mmuda_plugin::ganda/ganda-proda_r101_synthia2cityscapes.py'),
+    labels=dict(config='mmuda_plugin::ganda/ganda-proda_r101_synthia2cityscapes.py'),
+    depth=dict(
+        config='mmuda_plugin::ganda/ganda-stage1_r101_synthia2cityscapes.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    ),
+)

@@ -13,3 +13,10 @@ train_dataloader = dict(
 param_scheduler = [dict(type='WarmupPolyLR', warmup=0, horizon=62_500 / 40_000, by_epoch=False)]
 train_cfg = dict(max_iters=40_000)
 auto_scale_lr = dict(base_batch_size=4)
+earlier_stages = dict(
+    source_depth=dict(
+        config='mmuda_plugin::ganda/ganda-depth_r101_mvs-synth2gta.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.source.depth',
+    )
+)

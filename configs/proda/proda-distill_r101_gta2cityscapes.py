@@ -20,3 +20,14 @@ target_dataset = dict(pseudo_labels='work_dirs/proda_r101_gta2cityscapes/pseudo'
 train_dataloader = dict(dataset=dict(target=target_dataset))
 
 optim_wrapper = dict(optimizer=dict(lr=6e-4))
+earlier_stages = dict(
+    previous=dict(
+        config='mmuda_plugin::proda/proda_r101_gta2cityscapes.py',
+        into='model.objectives.distillation.checkpoint',
+    ),
+    labels=dict(
+        config='mmuda_plugin::proda/proda_r101_gta2cityscapes.py',
+        pseudo_label=dict(flip=True),
+        into='train_dataloader.dataset.target.pseudo_labels',
+    ),
+)

@@ -14,3 +14,7 @@ target_dataset = dict(
 train_dataloader = dict(dataset=dict(source=source_dataset, target=target_dataset))
 val_dataloader = test_dataloader = dict(dataset=dict(classes='synthia16'))
 val_evaluator = test_evaluator = dict(protocol='synthia-16')
+earlier_stages = dict(
+    previous=dict(config='mmuda_plugin::proda/proda_r101_synthia2cityscapes.py'),
+    labels=dict(config='mmuda_plugin::proda/proda_r101_synthia2cityscapes.py'),
+)

@@ -30,3 +30,6 @@ optim_wrapper = dict(
         custom_keys=dict(decode_head=dict(lr_mult=1.0), objectives=dict(lr_mult=1.0))
     ),
 )
+earlier_stages = dict(
+    weights=dict(config='mmuda_plugin::proda/proda-warmup_r101_gta2cityscapes.py', into='load_from')
+)

@@ -12,3 +12,6 @@ target_dataset = dict(classes='synthia16')
 train_dataloader = dict(dataset=dict(source=source_dataset, target=target_dataset))
 val_dataloader = test_dataloader = dict(dataset=dict(classes='synthia16'))
 val_evaluator = test_evaluator = dict(protocol='synthia-16')
+earlier_stages = dict(
+    weights=dict(config='mmuda_plugin::proda/proda-warmup_r101_synthia2cityscapes.py')
+)

@@ -10,3 +10,13 @@ train_dataloader = dict(
 )
 train_cfg = dict(max_iters=40_000)
 auto_scale_lr = dict(base_batch_size=4)
+earlier_stages = dict(
+    weights=dict(
+        config='mmuda_plugin::ganda/ganda-stage1_r101_synthia2cityscapes.py', into='load_from'
+    ),
+    labels=dict(
+        config='mmuda_plugin::ganda/ganda-stage1_r101_synthia2cityscapes.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.pseudo_labels',
+    ),
+)

@@ -20,3 +20,10 @@ model = dict(
 train_dataloader = dict(
     dataset=dict(source=dict(depth=True), target=dict(depth='work_dirs/pseudo/sim2camvid'))
 )
+earlier_stages = dict(
+    depth=dict(
+        config='mmuda_plugin::small/ganda-stage1_sim2camvid.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    )
+)

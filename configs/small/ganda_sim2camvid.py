@@ -8,3 +8,10 @@ train_dataloader = dict(
         target=dict(depth='work_dirs/pseudo/sim2camvid'),
     )
 )
+earlier_stages = dict(
+    depth=dict(
+        config='mmuda_plugin::small/ganda-stage1_sim2camvid.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    )
+)

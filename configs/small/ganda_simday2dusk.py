@@ -8,3 +8,10 @@ train_dataloader = dict(
         target=dict(depth='work_dirs/pseudo/simday2dusk'),
     )
 )
+earlier_stages = dict(
+    depth=dict(
+        config='mmuda_plugin::small/ganda-stage1_simday2dusk.py',
+        pseudo_label=dict(),
+        into='train_dataloader.dataset.target.depth',
+    )
+)

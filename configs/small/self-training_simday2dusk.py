@@ -9,3 +9,6 @@ model = dict(
 default_hooks = dict(teacher=dict(type='TeacherHook'))
 train_dataloader = dict(dataset=dict(target=_base_.target_dataset))
 train_cfg = dict(max_iters=600)
+earlier_stages = dict(
+    weights=dict(config='mmuda_plugin::small/ganda-stage1_simday2dusk.py', into='load_from')
+)

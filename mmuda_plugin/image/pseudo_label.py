@@ -48,7 +48,7 @@ def pseudo_label(
         flip: Average the class probabilities with those of the mirrored image.
     """
     init_default_scope(cfg.get('default_scope', 'mmseg'))
-    out, dataset = Path(out), _dataset(cfg, images, domain, focal)
+    out, dataset = Path(out), images_to_label(cfg, images, domain, focal)
     predictor = _Predictor(cfg, checkpoint, dataset.metainfo['classes'], flip)
     infos = [dataset.get_data_info(index) for index in range(len(dataset))]
     names = [info['name'] for info in infos]
@@ -91,17 +91,20 @@ def pseudo_label(
     _write_manifest(out, manifest | {'complete': True})
 
 
-def _dataset(cfg: Config, images: str | Path | None, domain: str, focal: float | None) -> Any:
+def images_to_label(
+    cfg: Config, images: str | Path | None, domain: str, focal: float | None
+) -> Any:
+    """The data set that :func:`pseudo_label` reads with these options."""
     pair = cfg.train_dataloader.dataset
     if pair.type != 'ImagePair':
-        raise InputError(f'{cfg.filename} is no image config: its data set is a {pair.type}.')
+        raise InputError(f'Pseudo-labelling needs an image config, but this has a {pair.type}.')
     if images is not None:
         classes = pair.source.get('classes') or DATASETS.get(pair.source.type).own_classes
         dataset = dict(type='ImageFolder', data_root=images, classes=classes, focal=focal)
     elif focal is not None:
         raise InputError("--focal is for a folder of images. Set the data set's `intrinsics`.")
     elif not (dataset := pair.get(domain) or cfg.get(f'{domain}_dataset')):
-        raise InputError(f'{cfg.filename} has no {domain} data set. Name a folder of images.')
+        raise InputError(f'The config has no {domain} data set. Name a folder of images.')
     unread = dict(labelled=False, depth=None, depth_unit=None, pseudo_labels=None)
     return DATASETS.build({**dataset, **unread, 'pipeline': cfg.test_dataloader.dataset.pipeline})
 

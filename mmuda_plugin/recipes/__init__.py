@@ -1,0 +1,1 @@
+"""``mmuda run``: train a config after the earlier stages that it names."""
