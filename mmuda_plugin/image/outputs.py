@@ -41,6 +41,8 @@ class ImageSegmentation(Segmentation):
             yield Prediction(weight, self._resized(logits, size), window)
 
     def _resized(self, logits: Tensor, size: Sequence[int]) -> Tensor:
+        # The losses want each class's plane in one piece, which is cheapest to arrange now.
+        logits = logits.contiguous()
         return F.interpolate(logits, size, mode='bilinear', align_corners=self.align_corners)
 
 

@@ -31,6 +31,8 @@ def results(run, module, *inputs):
     outputs = run(*inputs)
     outputs = outputs if isinstance(outputs, list) else [outputs]
     total = sum((part * torch.randn(part.shape).to(part)).sum() for part in outputs)
+    # A graph may be walked twice, as DAFormer's authors do.
+    torch.autograd.grad(total, inputs, retain_graph=True)
     gradients = torch.autograd.grad(total, [*inputs, *module.parameters()])
     return [*outputs, *gradients, *module.buffers()]
 
@@ -152,3 +154,10 @@ def test_head_is_its_stock_modules_and_counts_each_batch_once(norm, device):
         *levels,
     )
     assert_agree(found, expected)
+
+
+def test_a_head_with_another_kind_of_convolution_uses_it():
+    options = dict(embed_channels=4, channels=6, num_classes=3, conv_cfg=dict(type='ConvWS'))
+    head = DAFormerHead(in_channels=[3, 5], dilations=(1, 2), **options).eval()
+    levels = torch.randn(2, 3, 12, 10), torch.randn(2, 5, 6, 5)
+    assert_agree([head(levels)], [plain_head(head, *levels)])

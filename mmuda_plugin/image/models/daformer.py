@@ -76,14 +76,43 @@ class DAFormerHead(BaseDecodeHead):
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         """Give (B, K, H, W) logits at the resolution of the first level."""
         levels = select_levels('DAFormerHead', inputs, self.in_index, self.in_channels)
-        return self.cls_seg(self.fuse_layer(self._joined(levels)))
+        fuse = self.fuse_layer
+        if isinstance(fuse, ConvModule):
+            return self.cls_seg(self._pointwise(fuse, levels))
+        return self.cls_seg(_run(fuse.bottleneck, torch.cat(self._branches(levels), 1)))
+
+    def _branches(self, levels: Sequence[Tensor]) -> list[Tensor]:
+        joined = self._joined(levels)
+        return [
+            self._pointwise(unit, levels) if isinstance(unit, ConvModule) else _run(unit, joined)
+            for unit in self.fuse_layer.aspp_modules
+        ]
 
     def _joined(self, levels: Sequence[Tensor]) -> Tensor:
-        first, *coarser = (embed(x) for embed, x in zip(self.embed_layers, levels, strict=True))
-        options: Any = dict(size=first.shape[2:], mode='bilinear', align_corners=self.align_corners)
-        # Autocast may resize in float32, and each branch would then keep its own half-size copy.
-        resized = [F.interpolate(x, **options).to(first.dtype) for x in coarser]
-        return torch.cat([first, *resized], 1)
+        embedded = [embed(x) for embed, x in zip(self.embed_layers, levels, strict=True)]
+        return torch.cat([self._resized(x, embedded[0]) for x in embedded], 1)
+
+    def _pointwise(self, unit: Any, levels: Sequence[Tensor]) -> Tensor:
+        """A 1x1 ``ConvModule`` on the joined levels, for an eighth of the products.
+
+        The embedding, the resizing and the 1x1 are all linear, so the resizing can come last.
+        """
+        if self.conv_cfg is not None:
+            return unit(self._joined(levels))
+        shares = unit.conv.weight.flatten(1).chunk(len(levels), 1)
+        total, *coarser = (
+            embed(x, then) for embed, x, then in zip(self.embed_layers, levels, shares, strict=True)
+        )
+        for part in coarser:
+            total = total + self._resized(part, total)
+        return _normalised(unit, total)
+
+    def _resized(self, maps: Tensor, like: Tensor) -> Tensor:
+        if maps.shape[2:] == like.shape[2:]:
+            return maps
+        options: Any = dict(mode='bilinear', align_corners=self.align_corners)
+        # Autocast may resize in float32, and each branch would then keep a half-precision copy.
+        return F.interpolate(maps, like.shape[2:], **options).to(like.dtype)
 
 
 class _Embedding(nn.Module):
@@ -93,12 +122,16 @@ class _Embedding(nn.Module):
         super().__init__()
         self.proj = nn.Linear(in_channels, channels)
 
-    def forward(self, features: Tensor) -> Tensor:
-        return F.conv2d(features, self.proj.weight[..., None, None], self.proj.bias)
+    def forward(self, features: Tensor, then: Tensor | None = None) -> Tensor:
+        """Embed (B, C, H, W) features and, in the same product, apply the matrix ``then``."""
+        weight, bias = self.proj.weight, self.proj.bias
+        if then is not None:
+            weight, bias = then @ weight, then @ bias
+        return F.conv2d(features, weight[..., None, None], bias)
 
 
 class _DilatedFusion(nn.Module):
-    """ASPP without its global pooling."""
+    """The layers of ASPP without its global pooling. The head runs them."""
 
     def __init__(
         self, in_channels: int, channels: int, dilations: Sequence[int], unit: dict
@@ -108,10 +141,6 @@ class _DilatedFusion(nn.Module):
             dilations=dilations, in_channels=in_channels, channels=channels, **unit
         )
         self.bottleneck = ConvModule(len(dilations) * channels, channels, 3, padding=1, **unit)
-
-    def forward(self, features: Tensor) -> Tensor:
-        joined = torch.cat([_run(branch, features) for branch in self.aspp_modules], 1)
-        return _run(self.bottleneck, joined)
 
 
 def _run(unit: Any, maps: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Trades a few sweeps over wide maps for the memory that they would hold until backward."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -25,16 +25,20 @@ def recomputed(
         maps,
         use_reentrant=False,
         preserve_rng_state=random,
-        context_fn=lambda: (nullcontext(), _buffers_kept(module)),
+        context_fn=lambda: (nullcontext(), _BuffersKept(module)),
     )
 
 
-@contextmanager
-def _buffers_kept(module: nn.Module) -> Iterator[None]:
-    kept = [(buffer, buffer.clone()) for buffer in module.buffers()]
-    try:
-        yield
-    finally:
-        for buffer, value in kept:
+class _BuffersKept:
+    """Undoes changes to a module's buffers. A retained graph enters it once per backward pass."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+
+    def __enter__(self) -> None:
+        self.kept = [(buffer, buffer.clone()) for buffer in self.module.buffers()]
+
+    def __exit__(self, *_: object) -> None:
+        for buffer, value in self.kept:
             # Through ``data``, as another graph may have saved the buffer and would see a change.
             buffer.data.copy_(value)

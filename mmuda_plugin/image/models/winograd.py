@@ -65,7 +65,7 @@ class _Winograd(torch.autograd.Function):
     def forward(ctx: Any, maps: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(maps, weight)
         shape = len(maps), len(weight), *maps.shape[2:]
-        result = torch.empty(shape, memory_format=torch.channels_last)
+        result = torch.empty(shape, dtype=maps.dtype, memory_format=torch.channels_last)
         kernels = _kernels(_KERNEL, weight)
         for part, out in _parts(maps, result):
             _put(_tiles(part, 1) @ kernels.mT, out)
