@@ -5,11 +5,12 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+import torch
 from mmengine.registry import MODELS
-from torch import nn
+from torch import Tensor, nn
 
 from ..errors import InputError, check_number
-from ..sparse import SparseConv, SparseTensor
+from ..sparse import RowLinear, SparseConv, SparseTensor, normalize
 from .batch import VoxelBatch
 
 
@@ -21,11 +22,15 @@ class DAdapter(nn.Sequential):
         hidden = channels if hidden_channels is None else hidden_channels
         check_number('DAdapter: hidden_channels', hidden, 1, whole=True)
         super().__init__(
-            nn.Linear(channels, hidden, bias=False),
+            RowLinear(channels, hidden, bias=False),
             nn.BatchNorm1d(hidden),
             nn.ReLU(inplace=True),
-            nn.Linear(hidden, channels),
+            RowLinear(hidden, channels),
         )
+
+    def forward(self, rows: Tensor) -> Tensor:
+        first, norm, _, second = self
+        return second(normalize(norm, first(rows))[0])
 
 
 class CompressedViewAdapters(nn.Module):
@@ -64,16 +69,22 @@ class CompressedViewAdapters(nn.Module):
         """Adapt the compressed rows of ``batch`` while the context lasts."""
         with ExitStack() as stack:
             for key, name in self.places.items() if batch.with_compressed else ():
-                hook = partial(_adapt, self.get_submodule(key), len(batch.scans))
+                hook = partial(_adapt, self.get_submodule(key), batch)
                 module = segmentor.backbone.get_submodule(name)
                 stack.enter_context(module.register_forward_pre_hook(hook))
             yield
 
 
 def _adapt(
-    adapter: nn.Module, scans: int, module: nn.Module, arguments: tuple[SparseTensor]
+    adapter: nn.Module, batch: VoxelBatch, module: nn.Module, arguments: tuple[SparseTensor]
 ) -> SparseTensor:
     (x,) = arguments
-    rows = (x.batch_index >= scans).nonzero()[:, 0]
+    # Asking the device how many rows there are of each view would stall a GPU.
+    count = batch.standard_rows(x.level)
+    if x.level == 0:
+        standard, compressed = x.features.split([count, len(x.features) - count])
+        return x.replace_feature(torch.cat([standard, adapter(compressed).to(standard.dtype)]))
+    # On coarser levels, an engine may keep its rows in any order.
+    rows = x.batch_index.sort(stable=True).indices[count:]
     adapted = adapter(x.features.index_select(0, rows)).to(x.features.dtype)
     return x.replace_feature(x.features.index_copy(0, rows, adapted))

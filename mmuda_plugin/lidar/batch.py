@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..sparse import MAX_LEVELS, keep_maps
+from ..sparse import MAX_LEVELS, keep_maps, unique_cells, upload
 from ..uda import Batch, Segmentation
 from .classes import IGNORE
 from .voxelize import Voxels
@@ -66,9 +66,13 @@ class VoxelBatch(Batch):
         # Stock backbones take no negative coordinates. Moving by top-level cells changes no parent.
         coords[:, 1:] = cells - (cells.min() >> MAX_LEVELS << MAX_LEVELS)
         features = np.stack([FEATURES[name](points) for name in self.features], axis=1)
-        return {
-            'voxels': {'voxels': self._tensor(features), 'coors': keep_maps(self._tensor(coords))}
-        }
+        coors = keep_maps(torch.from_numpy(coords), self.device)
+        return {'voxels': {'voxels': self._tensor(features), 'coors': coors}}
+
+    def standard_rows(self, level: int) -> int:
+        """How many voxels the standard views have after ``level`` halvings, counted on the host."""
+        cells = [scan.standard.cells for scan in self.scans]
+        return sum(len(unique_cells(part >> level)[0] if level else part) for part in cells)
 
     @cached_property
     def parents(self) -> Tensor:
@@ -89,4 +93,4 @@ class VoxelBatch(Batch):
         return TwoViews(standard[0], standard[1], Segmentation(*compressed))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        return upload(torch.from_numpy(array), self.device)

@@ -10,11 +10,13 @@ from torch import Tensor, nn
 
 from ..errors import InputError, check_number
 from ..sparse import (
+    RowLinear,
     SparseConv,
     SparseTensor,
     StridedConv,
     SubmanifoldConv,
     TransposedConv,
+    normalize,
     sparse_tensor,
 )
 
@@ -29,8 +31,7 @@ class ConvNormReLU(nn.Module):
         self.conv, self.norm = conv, norm(conv.out_channels)
 
     def forward(self, x: SparseTensor) -> SparseTensor:
-        x = self.conv(x)
-        return x.replace_feature(self.norm(x.features).relu_())
+        return self.conv(x).normalized(self.norm)
 
 
 class ResidualBlock(nn.Module):
@@ -40,15 +41,18 @@ class ResidualBlock(nn.Module):
         super().__init__()
         self.first = ConvNormReLU(SubmanifoldConv(in_channels, out_channels), norm)
         self.conv, self.norm = SubmanifoldConv(out_channels, out_channels), norm(out_channels)
-        self.shortcut: nn.Module = nn.Identity()
+        self.shortcut: nn.Sequential | None = None
         if in_channels != out_channels:
-            projection = nn.Linear(in_channels, out_channels, bias=False)
+            projection = RowLinear(in_channels, out_channels, bias=False)
             nn.init.kaiming_normal_(projection.weight, mode='fan_out')
             self.shortcut = nn.Sequential(projection, norm(out_channels))
 
     def forward(self, x: SparseTensor) -> SparseTensor:
-        out = self.norm(self.conv(self.first(x)).features)
-        return x.replace_feature(out.add_(self.shortcut(x.features)).relu_())
+        out, residual = self.conv(self.first(x)), x.features
+        if self.shortcut is not None:
+            projection, norm = self.shortcut
+            residual, _ = normalize(norm, projection(residual), relu=False)
+        return out.normalized(self.norm, residual)
 
 
 @MODELS.register_module()

@@ -2,11 +2,14 @@
 
 from .cells import unique_cells
 from .engines import engine_name, keep_maps, sparse_tensor
-from .layers import SparseConv, StridedConv, SubmanifoldConv, TransposedConv
+from .layers import RowLinear, SparseConv, StridedConv, SubmanifoldConv, TransposedConv
+from .norm import normalize
 from .tensor import MAX_LEVELS, SparseTensor
+from .transfer import upload
 
 __all__ = [
     'MAX_LEVELS',
+    'RowLinear',
     'SparseConv',
     'SparseTensor',
     'StridedConv',
@@ -14,6 +17,8 @@ __all__ = [
     'TransposedConv',
     'engine_name',
     'keep_maps',
+    'normalize',
     'sparse_tensor',
     'unique_cells',
+    'upload',
 ]

@@ -3,8 +3,9 @@
 import math
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from .builtin import multiply
 from .tensor import MAX_LEVELS, SparseTensor
 
 
@@ -31,7 +32,7 @@ class SparseConv(nn.Module):
                 f'{type(self).__name__} would give stride {2.0**level:g}. A network must stay '
                 f'between strides 1 and {2**MAX_LEVELS}.'
             )
-        features = x.pyramid.convolve(x.features, self.weight, x.level, level)
+        features = x.pyramid.convolve(x.features, self.weight, x.level, level, x.recipe)
         return SparseTensor(features, x.pyramid, level)
 
     def extra_repr(self) -> str:
@@ -68,3 +69,11 @@ class TransposedConv(SparseConv):
         """Uniform by fan-out, as MinkowskiEngine leaves it."""
         bound = self.weight[..., 0].numel() ** -0.5
         nn.init.uniform_(self.weight, -bound, bound)
+
+
+class RowLinear(nn.Linear):
+    """``nn.Linear`` on (N, C) rows. On a CPU it uses our kernel, which suits narrow rows better."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        out = multiply(rows, self.weight)
+        return out if self.bias is None else out + self.bias

@@ -8,6 +8,7 @@ from numba import njit
 from torch import Tensor
 
 from .cells import pack, sort_order, unique_cells
+from .transfer import upload
 
 TILE_ROWS = 512
 """Output rows that one thread finishes together, so that they stay in its cache."""
@@ -34,7 +35,7 @@ class KernelMap:
         """The input and output rows of each offset, copied to ``device`` once."""
         if device not in self._copies:
             counts = (self.bounds[:, -1] - self.bounds[:, 0]).tolist()
-            both = torch.from_numpy(np.stack([self.inputs, self.outputs])).to(device)
+            both = upload(torch.from_numpy(np.stack([self.inputs, self.outputs])), device)
             self._copies[device] = [tuple(part) for part in both.split(counts, dim=1)]
         return self._copies[device]
 
@@ -48,6 +49,13 @@ def _tiled(
     bounds[1:] += np.cumsum(bounds[:-1, -1:], axis=0)
     inputs, outputs = (np.concatenate(side) for side in zip(*pairs, strict=True))
     return KernelMap(input_rows.take(inputs), output_rows.take(outputs), bounds, output_rows)
+
+
+def identity_map(count: int) -> KernelMap:
+    """Map a kernel of 1 over ``count`` rows."""
+    rows = np.arange(count, dtype=np.int32)
+    edges = np.arange(0, count + TILE_ROWS, TILE_ROWS, dtype=np.int64)
+    return KernelMap(rows, rows, np.minimum(edges, count)[None], rows)
 
 
 def submanifold_map(coords: np.ndarray, rows: np.ndarray, kernel_size: int) -> KernelMap:

@@ -2,14 +2,13 @@
 
 BLAS needs the rows of each kernel offset copied in and out, and that traffic costs more than the
 arithmetic in narrow layers. Numba's own vectoriser will not hold a block of sums in registers,
-so the innermost loop is spelled out in LLVM vector types, which compile for any CPU.
+so the loops are spelled out in LLVM vector types, which compile for any CPU.
 """
 
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
-from numba import config, njit, types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -22,109 +21,83 @@ _AVX512 = '+avx512f' in _FEATURES
 LANES = 16 if _AVX512 else 8
 """Floats in a vector. Row widths must be multiples of it."""
 
-# Six rows of sums and one row of operands fill 32 (AVX-512) or 16 vector registers.
-_ROWS = 6
-_WIDEST = 4 if _AVX512 else 2
+# Rows of a block, by its vectors. The sums and a row of operands fit 32 (AVX-512) or 16 registers.
+_BLOCKS = {4: 6, 3: 6, 2: 8, 1: 8} if _AVX512 else {2: 6, 1: 8}
 
 
-def _block_product(vectors: int) -> Any:
-    """Make the kernel for a block of ``_ROWS`` rows by ``vectors * LANES`` columns.
-
-    On flat arrays, it adds ``a[a_at[r] + a_steps[t] * a_stride] * b[b_at + b_steps[t] * b_stride
-    + j]`` to ``c[c_at[r] + j]``, summed over t.
-    """
-    width = vectors * LANES
-    vector = ir.VectorType(ir.FloatType(), width)
-    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Any:
-        c, c_at, a, a_at, a_steps, a_stride, b, b_at, b_steps, b_stride = (
-            context.make_array(kind)(context, builder, arg)
-            if isinstance(kind, types.Array)
-            else arg
-            for kind, arg in zip(signature.args, args, strict=True)
-        )
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f'llvm.fmuladd.v{width}f32'
-        )
-
-        def vector_at(start: ir.Value, offset: ir.Value) -> ir.Value:
-            return builder.bitcast(builder.gep(start, [offset]), vector.as_pointer())
-
-        def step(steps: Any, t: ir.Value, stride: ir.Value) -> ir.Value:
-            index = builder.load(builder.gep(steps.data, [t]))
-            return builder.mul(builder.sext(index, stride.type), stride)
-
-        outputs = [vector_at(c.data, at) for at in cgutils.unpack_tuple(builder, c_at)]
-        inputs = [builder.gep(a.data, [at]) for at in cgutils.unpack_tuple(builder, a_at)]
-        sums = [cgutils.alloca_once_value(builder, builder.load(out, align=4)) for out in outputs]
-        panel = builder.gep(b.data, [b_at])
-        with cgutils.for_range(builder, a_steps.nitems) as loop:
-            operand = builder.load(vector_at(panel, step(b_steps, loop.index, b_stride)), align=4)
-            column = step(a_steps, loop.index, a_stride)
-            for row, total in zip(inputs, sums, strict=True):
-                scalar = builder.load(builder.gep(row, [column]))
-                lane = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
-                factor = builder.shuffle_vector(lane, lane, first_lane)
-                terms = [factor, operand, builder.load(total)]
-                builder.store(builder.call(multiply_add, terms), total)
-        for out, total in zip(outputs, sums, strict=True):
-            builder.store(builder.load(total), out, align=4)
-        return context.get_dummy_value()
-
-    @intrinsic
-    def product(_, c, c_at, a, a_at, a_steps, a_stride, b, b_at, b_steps, b_stride):  # type: ignore[no-untyped-def]
-        kinds = c, c_at, a, a_at, a_steps, a_stride, b, b_at, b_steps, b_stride
-        return types.void(*kinds), generate
-
-    return product
+def panel_width(width: int) -> int:
+    """The most columns that ``add_product`` can take at a time from a multiple of ``LANES``."""
+    return next(count * LANES for count in _BLOCKS if width % (count * LANES) == 0)
 
 
-_widest, _double, _single = _block_product(_WIDEST), _block_product(2), _block_product(1)
+class _Axis:
+    """Emits the offsets along an ``(indices, stride)`` axis. A number n stands for ``range(n)``."""
+
+    def __init__(self, context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> None:
+        self.builder, self.table = builder, None
+        self.length, self.stride = cgutils.unpack_tuple(builder, value)
+        if isinstance(kind[0], types.Array):
+            array = context.make_array(kind[0])(context, builder, self.length)
+            self.table, self.length = array.data, array.nitems
+
+    def move(self, pointer: ir.Value, index: ir.Value) -> ir.Value:
+        builder = self.builder
+        if self.table is not None:
+            index = builder.sext(builder.load(builder.gep(self.table, [index])), index.type)
+        return builder.gep(pointer, [builder.mul(index, self.stride)])
 
 
-@njit(cache=True)
-def _offsets(rows: np.ndarray, first: int, stride: int, shift: int) -> tuple[int, ...]:
-    """Where the six rows from ``first`` start. A short block repeats its last row, harmlessly."""
-    last = len(rows) - 1
-    return (
-        rows[first] * stride + shift,
-        rows[min(first + 1, last)] * stride + shift,
-        rows[min(first + 2, last)] * stride + shift,
-        rows[min(first + 3, last)] * stride + shift,
-        rows[min(first + 4, last)] * stride + shift,
-        rows[min(first + 5, last)] * stride + shift,
+def _emit(builder: ir.IRBuilder, vectors: int, starts: list[ir.Value], axes: list[_Axis]) -> None:
+    """Emit the product for a panel that is ``vectors`` wide."""
+    (c, a, b), (c_rows, a_rows, a_columns, b_rows) = starts, axes
+    height, number = _BLOCKS[vectors], cgutils.intp_t
+    vector = ir.VectorType(ir.FloatType(), LANES)
+    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+    multiply_add = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(vector, [vector] * 3), f'llvm.fmuladd.v{LANES}f32'
     )
 
+    def vectors_at(start: ir.Value) -> list[ir.Value]:
+        start = builder.bitcast(start, vector.as_pointer())
+        return [builder.gep(start, [number(index)]) for index in range(vectors)]
 
-@njit(cache=True)
-def add_product(
-    c: np.ndarray,
-    c_rows: np.ndarray,
-    a: np.ndarray,
-    a_rows: np.ndarray,
-    a_columns: np.ndarray,
-    transpose_a: bool,
-    b: np.ndarray,
-    b_rows: np.ndarray,
-) -> None:
-    """``c[c_rows] += A[a_rows][:, a_columns] @ b[b_rows]``, where A is ``a`` or its transpose.
+    last = builder.sub(c_rows.length, number(1))
+    with cgutils.for_range_slice(builder, number(0), c_rows.length, number(height)) as (first, _):
+        # A short block repeats its last row, harmlessly.
+        rows = [builder.add(first, number(row)) for row in range(height)]
+        rows = [builder.select(builder.icmp_signed('<', row, last), row, last) for row in rows]
+        outputs = [out for row in rows for out in vectors_at(c_rows.move(c, row))]
+        inputs = [a_rows.move(a, row) for row in rows]
+        sums = [cgutils.alloca_once_value(builder, builder.load(out, align=4)) for out in outputs]
+        with cgutils.for_range(builder, b_rows.length) as loop:
+            operands = [builder.load(at, align=4) for at in vectors_at(b_rows.move(b, loop.index))]
+            for row, start in enumerate(inputs):
+                scalar = builder.load(a_columns.move(start, loop.index))
+                lane = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+                factor = builder.shuffle_vector(lane, lane, first_lane)
+                for operand, total in zip(operands, sums[row * vectors :], strict=False):
+                    terms = [factor, operand, builder.load(total)]
+                    builder.store(builder.call(multiply_add, terms), total)
+        for out, total in zip(outputs, sums, strict=True):
+            builder.store(builder.load(total), out, align=4)
 
-    The matrices are contiguous float32 and the indices int32. ``c_rows`` holds no row twice.
+
+@intrinsic
+def add_product(_, width, c, a, b, c_rows, a_rows, a_columns, b_rows):  # type: ignore[no-untyped-def]
+    """``c[c_rows, :width] += a[a_rows][:, a_columns] @ b[b_rows, :width]``, inside Numba code.
+
+    Of the float32 arrays, only the first element's address is used. Each axis is a pair of int32
+    indices, or their count, and a stride in elements. ``c_rows`` holds no row twice, and ``width``
+    is a ``panel_width``.
     """
-    width = c.shape[1]
-    row_stride, stride = (1, a.shape[1]) if transpose_a else (a.shape[1], 1)
-    column = 0
-    while column < width:
-        left = (width - column) // LANES
-        vectors = _WIDEST if left >= _WIDEST else min(left, 2)
-        for first in range(0, len(c_rows), _ROWS):
-            c_at = _offsets(c_rows, first, width, column)
-            a_at = _offsets(a_rows, first, row_stride, 0)
-            if vectors == _WIDEST:
-                _widest(c, c_at, a, a_at, a_columns, stride, b, column, b_rows, width)
-            elif vectors == 2:
-                _double(c, c_at, a, a_at, a_columns, stride, b, column, b_rows, width)
-            else:
-                _single(c, c_at, a, a_at, a_columns, stride, b, column, b_rows, width)
-        column += vectors * LANES
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> Any:
+        typed = list(zip(signature.args, args, strict=True))
+        starts = [context.make_array(kind)(context, builder, arg).data for kind, arg in typed[1:4]]
+        axes = [_Axis(context, builder, *pair) for pair in typed[4:]]
+        for vectors in _BLOCKS:
+            with builder.if_then(builder.icmp_signed('==', args[0], args[0].type(vectors * LANES))):
+                _emit(builder, vectors, starts, axes)
+        return context.get_dummy_value()
+
+    return types.void(width, c, a, b, c_rows, a_rows, a_columns, b_rows), generate

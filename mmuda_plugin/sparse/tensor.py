@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
+
+from .norm import Recipe, normalize
 
 MAX_LEVELS = 6
 """How many times a network may halve the resolution."""
@@ -19,10 +21,18 @@ class Pyramid(Protocol):
     def batch_index(self, level: int) -> Tensor:
         """The (N,) scan that each row of ``level`` belongs to."""
 
-    def convolve(self, features: Tensor, weight: Tensor, level: int, out_level: int) -> Tensor:
+    def convolve(
+        self,
+        features: Tensor,
+        weight: Tensor,
+        level: int,
+        out_level: int,
+        recipe: Recipe | None = None,
+    ) -> Tensor:
         """Convolve the (N, I) rows of ``level`` onto the rows of the same or an adjacent level.
 
-        ``weight`` is (O, k, k, k, I), with k odd within a level and 2 between levels.
+        ``weight`` is (O, k, k, k, I), with k odd within a level and 2 between levels. The
+        backward pass may keep a ``recipe`` for the features in their place.
         """
 
 
@@ -33,6 +43,7 @@ class SparseTensor:
     features: Tensor
     pyramid: Pyramid
     level: int = 0
+    recipe: Recipe | None = None
 
     @property
     def batch_index(self) -> Tensor:
@@ -42,3 +53,8 @@ class SparseTensor:
     def replace_feature(self, features: Tensor) -> 'SparseTensor':
         """The same voxels with other features. The name is spconv's, which mmdet3d calls."""
         return SparseTensor(features, self.pyramid, self.level)
+
+    def normalized(self, norm: nn.Module, residual: Tensor | None = None) -> 'SparseTensor':
+        """``relu(norm(features) + residual)``. These features may be overwritten."""
+        features, recipe = normalize(norm, self.features, residual)
+        return SparseTensor(features, self.pyramid, self.level, recipe)

@@ -125,6 +125,15 @@ def test_two_networks_share_one_pyramid(engine):
         assert_matches_dense(layers, coords, lambda _: pyramid, options)
 
 
+def test_spconv_builds_each_map_once(spconv_cpu, monkeypatch):
+    calls, build = [], spconv_cpu.ops.get_indice_pairs
+    monkeypatch.setattr(spconv_cpu.ops, 'get_indice_pairs', lambda *a: calls.append(a) or build(*a))
+    layers = [StridedConv(4, 4), SubmanifoldConv(4, 4), StridedConv(4, 4), TransposedConv(4, 4)]
+    x = SparseTensor(torch.randn(400, 4), SpconvPyramid(random_voxels(3), spconv_cpu))
+    teacher, student = (torch.nn.Sequential(*layers)(x).features for _ in range(2))
+    assert len(calls) == 3 and torch.equal(teacher, student)
+
+
 def test_maps_are_shared_only_on_request():
     coords, features = random_voxels(0), torch.zeros(400, 1)
     assert sparse_tensor(features, coords).pyramid is not sparse_tensor(features, coords).pyramid
