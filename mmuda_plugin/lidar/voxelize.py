@@ -67,6 +67,15 @@ def _cells(points: np.ndarray, rows: np.ndarray, voxel_size: float) -> np.ndarra
     return cells
 
 
+@njit(cache=True)
+def _least(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """The least value in each of ``count`` groups."""
+    least = np.full(count, np.iinfo(np.int64).max)
+    for row in range(len(values)):
+        least[groups[row]] = min(least[groups[row]], values[row])
+    return least
+
+
 def first_points(points: np.ndarray, voxel_size: float) -> np.ndarray:
     """The row of the first point in each voxel, in file order."""
     rows = usable_rows(points)
@@ -83,20 +92,24 @@ def voxelize(
         points, rows = np.zeros((1, points.shape[1]), np.float32), np.zeros(1, np.int64)
         labels = None if labels is None else np.full(1, IGNORE)
 
-    def view(cells: np.ndarray) -> tuple[View, np.ndarray, np.ndarray]:
-        first, of_row = unique_cells(cells)
+    def view(cells: np.ndarray, first: np.ndarray, of_row: np.ndarray) -> View:
+        if len(rows) == count:
+            return View(cells, points.take(first, axis=0), of_row)
         of_point = np.zeros(max(count, 1), np.int64)
         of_point[rows] = of_row
-        members = points.take(rows.take(first), axis=0)
-        return View(cells.take(first, axis=0), members, of_point[:count]), first, of_row
+        return View(cells, points.take(rows.take(first), axis=0), of_point[:count])
 
     cells = _cells(points, rows, voxel_size)
-    standard, first, _ = view(cells)
-    voxels = Voxels(voxel_size, standard, None if labels is None else labels.take(rows.take(first)))
+    first, of_row = unique_cells(cells)
+    labels = None if labels is None else labels.take(rows.take(first))
+    voxels = Voxels(voxel_size, view(cells.take(first, axis=0), first, of_row), labels)
     if ratio is not None:
         # Dividing the integers nests the views exactly, which dividing the points would not.
-        voxels.compressed, _, of_row = view(cells // ratio)
-        voxels.parents = of_row.take(first)
+        cells = voxels.standard.cells // ratio
+        children, parents = unique_cells(cells)
+        first = _least(first, parents, len(children))
+        voxels.compressed = view(cells.take(children, axis=0), first, parents.take(of_row))
+        voxels.parents = parents
     return voxels
 
 
