@@ -37,9 +37,17 @@ def test_help_does_not_invite_mims_gpu_flag():
     assert '--launcher' in text and '--gpus' not in text
 
 
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, '-X', 'importtime', '-m', 'mmuda_plugin', 'run', '--help']
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert '--seeds' in done.stdout
+    assert not {'torch', 'numpy', 'mmengine'} & set(done.stderr.split())
+
+
 def test_a_workers_error_is_one_line(simulated, tmp_path):
-    # SemanticKITTI's label ids are not SynLiDAR's, which shows only once a file is read.
+    # SemanticKITTI's label ids are not SynLiDAR's. Unchecked, that shows once a worker reads them.
     flags = arguments(simulated / 'semantickitti', simulated / 'semantickitti', tmp_path)
+    flags.append('train_dataloader.dataset.source.check_files=False')
     with pytest.raises(SystemExit, match=r'^error: \S+\.label has the label ids [^\n]*$'):
         main(['train', str(CVKD), *flags])
 
@@ -52,6 +60,7 @@ def test_demo_can_be_repeated(tmp_path, monkeypatch, capsys):
         main(['demo', '--work-dir', str(tmp_path), '--iterations', '2'])
         printed = capsys.readouterr()
         assert ('Simulating' in printed.err) == simulates
+        assert ('CVKD-UDA: already trained' in printed.err) != simulates
         for method in 'source-only', 'cvkd':
             score = json.loads((tmp_path / method / 'metrics.json').read_text())['mIoU']
             assert f'{score:.1f}' in printed.out

@@ -9,8 +9,8 @@ from .training import Demo
 def run_demo(work_dir: Path, iterations: int | None = None) -> None:
     """Simulate, train both methods, and draw their predictions."""
     demo = Demo('sim16to64', ('sim16', 'sim64'), work_dir, iterations)
-    demo.train('Source-only', demo.config('source-only'))
-    result = demo.train('CVKD-UDA', demo.config('cvkd'))
+    demo.train({'source-only': 'Source-only', 'cvkd': 'CVKD-UDA'})
+    result = demo.results['CVKD-UDA']
 
     picture = work_dir / 'predictions.png'
     draw_comparison(

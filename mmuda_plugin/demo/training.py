@@ -1,9 +1,8 @@
 """Real training runs, each shown as one progress bar."""
 
-import io
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,27 +11,31 @@ import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
+from mmengine.device import get_device
 from mmengine.hooks import Hook
+from mmengine.registry import DATASETS, MODELS, init_default_scope
 from mmengine.runner import Runner
 from tqdm import tqdm
 
+from ..cli import main
+from ..compat.checkpoints import load_checkpoint
 from ..engine import runs
 from ..engine.config import load_config
 from ..errors import check_number
+from ..recipes.checks import quietly
+from ..recipes.job import Job
+from ..recipes.plan import plan
+from ..recipes.processes import InProcess
+from ..recipes.scheduler import Scheduler
 from ..simulate.presets import write_preset
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Keep the hosts' logs and deprecation warnings off the terminal."""
-    with redirect_stdout(io.StringIO()), warnings.catch_warnings():
-        warnings.simplefilter('ignore')
-        yield
 
 
 class _ProgressHook(Hook):
     def __init__(self, bar: tqdm) -> None:
         self.bar = bar
+
+    def before_train(self, runner: Runner) -> None:
+        self.bar.update(runner.iter)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, **_: Any) -> None:
         self.bar.update()
@@ -46,7 +49,7 @@ class Result:
     sample: dict
     predicted: Any
     metainfo: dict
-    checkpoint: str
+    cfg: Config
 
 
 class Demo:
@@ -62,30 +65,25 @@ class Demo:
         self.roots = [write_preset(name, work_dir / 'data' / name) for name in presets]
         self.results: dict[str, Result] = {}
 
-    def config(self, method: str, options: Mapping[str, Any] | None = None) -> Config:
-        """A method's config, on the simulated data."""
-        return load_config(
-            f'mmuda_plugin::small/{method}_{self.task}.py',
-            {**self.options, 'work_dir': str(self.work_dir / method), **(options or {})},
-            source_root=self.roots[0],
-            target_root=self.roots[1],
-        )
+    def train(self, titles: Mapping[str, str]) -> None:
+        """Run the methods as recipes, and keep each one's result under its title."""
+        methods = {f'{method}_{self.task}': method for method in titles}
+        recipes = [f'mmuda_plugin::small/{name}.py' for name in methods]
+        stages = plan(recipes, self.options, source_root=self.roots[0], target_root=self.roots[1])
+        started = set()
 
-    def train(self, title: str, cfg: Config) -> Result:
-        """Train and score ``cfg``. The usual log goes to its work directory alone."""
-        with (
-            tqdm(desc=title, total=cfg.train_cfg.max_iters, unit='step', mininterval=1) as bar,
-            quietly(),
-        ):
-            runner = runs.train(cfg, _ProgressHook(bar))
-        dataset = runner.val_dataloader.dataset
-        with torch.no_grad():
-            (predicted,) = runner.model.eval().test_step(pseudo_collate([dataset[0]]))
-        score = runner.message_hub.get_scalar('val/mIoU').current()
-        checkpoint = str(Path(cfg.work_dir, f'iter_{runner.iter}.pth'))
-        result = Result(score, dataset[0], predicted.cpu(), dataset.metainfo, checkpoint)
-        self.results[title] = result
-        return result
+        def start(job: Job, _slot: int) -> InProcess:
+            started.add(job.stage)
+            return InProcess(lambda: _work(job, titles[methods[job.stage.path.stem]]))
+
+        scheduler = Scheduler(stages, self.work_dir, start, say=lambda _: None, in_process=True)
+        scheduler.run()
+        for stage in [stage for stage in stages if not stage.labelling]:
+            method, job = methods[stage.path.stem], scheduler.finished[stage]
+            if stage not in started:
+                print(f'{titles[method]}: already trained, in {job.folder}', file=sys.stderr)
+            self.results[titles[method]] = _result(job)
+            _link(self.work_dir / method, job.folder)
 
     def predictions(self, field: str, key: str) -> dict[str, np.ndarray]:
         """Each model's predicted labels, under a caption with its score."""
@@ -103,3 +101,34 @@ class Demo:
             print(f'  {title:<16}{result.score:5.1f}{gain}')
         print('Pictures:', *pictures)
         print(f'Logs and checkpoints: {self.work_dir}')
+
+
+def _work(job: Job, title: str) -> None:
+    """Do a stage in this process. The usual log goes to its folder alone."""
+    if job.stage.labelling:
+        with quietly():
+            return main(job.command())
+    cfg = load_config(job.write_config())
+    runs.enable_resume(cfg, None)
+    with (
+        tqdm(desc=title, total=cfg.train_cfg.max_iters, unit='step', mininterval=1) as bar,
+        quietly(),
+    ):
+        runs.train(cfg, _ProgressHook(bar))
+
+
+def _result(job: Job) -> Result:
+    with quietly(), torch.no_grad():
+        init_default_scope(job.cfg.default_scope)
+        model, dataset = MODELS.build(job.cfg.model), DATASETS.build(job.cfg.val_dataloader.dataset)
+        model.load_state_dict(load_checkpoint(str(job.result))['state_dict'])
+        (predicted,) = model.to(get_device()).eval().test_step(pseudo_collate([dataset[0]]))
+    return Result(job.scores['mIoU'], dataset[0], predicted.cpu(), dataset.metainfo, job.cfg)
+
+
+def _link(name: Path, folder: Path) -> None:
+    """Give the latest run a short name, unless that is taken or links are not possible."""
+    with suppress(OSError):
+        if name.is_symlink():
+            name.unlink()
+        name.symlink_to(folder.relative_to(name.parent.absolute()))

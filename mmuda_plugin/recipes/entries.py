@@ -72,7 +72,7 @@ def check_earlier_results(cfg: Config) -> None:
         for key in as_list(entry.get('into', [])) if isinstance(entry, dict) else ():
             path = lookup(cfg, str(key))
             # A resumed run has the checkpoints' weights in its own.
-            is_read = not (cfg.get('resume') and str(key).endswith('checkpoint'))
+            is_read = not (cfg.get('resume') and str(key).endswith(('load_from', 'checkpoint')))
             if is_read and is_missing(path):
                 raise InputError(
                     f'{key} is {path}, which does not exist. It comes from {entry.get("config")} '
@@ -111,6 +111,8 @@ def _entry(cfg: Config, name: str, entry: Any) -> Entry:
         if labelling['focal'] is not None:
             check_number(f'{where}.pseudo_label.focal', labelling['focal'], 1)
     for key in into:
+        if entry == lookup(cfg, f'{KEY}.{name}'):
+            _check_inherited(cfg, name, key)
         _check_into(f'{where}.into', cfg, key, is_folder=labelling is not None)
     return Entry(path, into, labelling)
 
@@ -141,6 +143,19 @@ def _check_into(where: str, cfg: Config, key: str, *, is_folder: bool) -> None:
     if parts[-1] in _PATH_KEYS and is_folder != (parts[-1] in ('depth', 'pseudo_labels')):
         needed, remedy = ('a checkpoint', 'Remove') if is_folder else ('a folder of maps', 'Add')
         raise InputError(f'{where} is {key}, which takes {needed}. {remedy} pseudo_label=dict().')
+
+
+def _check_inherited(cfg: Config, name: str, key: str) -> None:
+    """An inherited entry would silently replace a path that a later file chose."""
+    for base in map(_read, base_files(cfg.filename)):
+        if lookup(base, f'{KEY}.{name}') != cfg[KEY][name]:
+            continue
+        if lookup(base, key) != lookup(cfg, key):
+            raise InputError(
+                f'{cfg.filename} changes {key}, but inherits {KEY}.{name}, which would replace it. '
+                f'Add {KEY} = dict({name}=None), or give that entry another config.'
+            )
+        _check_inherited(base, name, key)
 
 
 def _hint(name: object, known: Iterable[str]) -> str:

@@ -46,16 +46,20 @@ class Job:
 
     def note(self, seconds: float, cpu_seconds: float, *, is_finished: bool) -> None:
         """Add an attempt to the record."""
-        record = self.record | {'result': self._find_result() if is_finished else None}
+        record: dict = self.record | {'result': self._find_result() if is_finished else None}
         record['minutes'] += seconds / 60
         record['cpu_minutes'] += cpu_seconds / 60
         write_atomically(self.folder / 'stage.json', json.dumps(record, indent=2).encode())
 
-    def command(self) -> list[str]:
-        """Write the resolved config, and return the arguments of ``mmuda`` that run it."""
+    def write_config(self) -> Path:
         # The Runner writes a file of this name, with its own changes, into the folder itself.
         config = self.folder / 'resolved' / f'{self.stage.path.stem}.py'
         write_atomically(config, self.cfg.pretty_text.encode())
+        return config
+
+    def command(self) -> list[str]:
+        """Write the resolved config, and return the arguments of ``mmuda`` that run it."""
+        config = self.write_config()
         if not (options := self.stage.labelling):
             launcher = 'pytorch' if self.stage.ranks > 1 else 'none'
             return ['train', str(config), '--resume', '--launcher', launcher]

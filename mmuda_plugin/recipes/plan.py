@@ -81,8 +81,9 @@ def plan(
             stage.needs |= dict.fromkeys(entry.into, earlier)
         return stages.setdefault((path, roots, seed), stage)
 
+    repeats: Sequence[int | None] = seeds or (None,)
     for path in paths:
-        for each in seeds or [None]:
+        for each in repeats:
             add(path, (source_root, target_root), each)
     return list(stages.values())
 

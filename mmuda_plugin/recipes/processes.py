@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
@@ -23,6 +25,21 @@ class Attempt(Protocol):
 
     def send(self, number: int) -> None:
         """Pass on a signal."""
+
+
+class InProcess:
+    """An attempt that does all its ``work`` at once, in this process."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        before = time.process_time()
+        work()
+        self.cpu_seconds = time.process_time() - before
+
+    def poll(self) -> int:
+        return 0
+
+    def send(self, number: int) -> None:
+        """It has ended already."""
 
 
 class Processes:
