@@ -124,7 +124,8 @@ class _Embedding(nn.Module):
 
     def forward(self, features: Tensor, then: Tensor | None = None) -> Tensor:
         """Embed (B, C, H, W) features and, in the same product, apply the matrix ``then``."""
-        weight, bias = self.proj.weight, self.proj.bias
+        weight: Tensor = self.proj.weight
+        bias: Tensor = self.proj.bias
         if then is not None:
             weight, bias = then @ weight, then @ bias
         return F.conv2d(features, weight[..., None, None], bias)
