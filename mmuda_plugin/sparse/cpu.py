@@ -7,6 +7,7 @@ from numba import njit, prange
 from torch import Tensor
 
 from .maps import TILE_ROWS, KernelMap
+from .memory import empty
 from .simd import LANES, add_product, panel_width
 from .threads import sync_threads
 
@@ -32,12 +33,13 @@ def convolve(features: Tensor, weight: Tensor, pairs: KernelMap, mirrored: bool 
     padded = channels + -channels % LANES
     width, threads = panel_width(padded), sync_threads()
     # Each panel of output channels is contiguous, so that it stays in the first-level cache.
-    panels = features.new_zeros(offsets, padded // width, depth, width).numpy()
+    panels = empty(offsets, padded // width, depth, width)
+    panels.fill(0)
     _pack(panels, weight.numpy()[:, :: -1 if mirrored else 1], _IDENTITY, threads)
-    out = features.new_empty(len(pairs.rows), padded)
+    out = empty(len(pairs.rows), padded)
     arrays = pairs.inputs, pairs.outputs, pairs.bounds, pairs.rows
-    _convolve(out.numpy(), array(features), panels, *arrays, threads)
-    return out if padded == channels else out[:, :channels].contiguous()
+    _convolve(out, array(features), panels, *arrays, threads)
+    return torch.from_numpy(out if padded == channels else out[:, :channels].copy())
 
 
 def weight_gradient(features: Tensor, grad: Tensor, pairs: KernelMap) -> Tensor:
@@ -46,10 +48,12 @@ def weight_gradient(features: Tensor, grad: Tensor, pairs: KernelMap) -> Tensor:
     padded = array(F.pad(features, (0, -depth % LANES)) if depth % LANES else features)
     offsets, tiles = pairs.bounds.shape[0], pairs.bounds.shape[1] - 1
     shares = max(1, min(sync_threads(), tiles))
-    parts = features.new_zeros(shares, offsets, grad.shape[1], padded.shape[1])
+    parts = empty(shares, offsets, grad.shape[1], padded.shape[1])
+    parts.fill(0)
     arrays = pairs.inputs, pairs.outputs, pairs.bounds
-    _weight_gradient(parts.numpy(), padded, array(grad), *arrays, panel_width(padded.shape[1]))
-    return (parts.sum(0) if shares > 1 else parts[0])[..., :depth].transpose(0, 1).contiguous()
+    _weight_gradient(parts, padded, array(grad), *arrays, panel_width(padded.shape[1]))
+    total = torch.from_numpy(parts).sum(0) if shares > 1 else torch.from_numpy(parts[0])
+    return total[..., :depth].transpose(0, 1).contiguous()
 
 
 @njit(cache=True, parallel=True)

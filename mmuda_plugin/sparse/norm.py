@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from . import norm_kernels as kernels
 from .cpu import array, suits
+from .memory import empty
 from .threads import sync_threads
 
 RECIPE_SIZE = 2**20
@@ -71,9 +72,9 @@ def _factors(norm: Any, rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
 def _combine(
     rows: Tensor, residual: Tensor | None, factors: np.ndarray, floor: float, in_place: bool = False
 ) -> Tensor:
-    out, second = None if in_place else torch.empty_like(rows), _optional(residual)
-    kernels.combine(_optional(out), rows.numpy(), second, factors, floor, sync_threads())
-    return rows if out is None else out
+    out, second = None if in_place else empty(*rows.shape), _optional(residual)
+    kernels.combine(out, rows.numpy(), second, factors, floor, sync_threads())
+    return rows if out is None else torch.from_numpy(out)
 
 
 def _optional(tensor: Tensor | None) -> np.ndarray | None:
@@ -102,7 +103,7 @@ class _Normalize(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         rows, out = ctx.saved_tensors
-        passed = torch.empty_like(rows)
+        passed = torch.from_numpy(empty(*rows.shape))
         arrays = passed.numpy(), array(grad), rows.numpy(), _optional(out), ctx.factors
         settings = ctx.statistics, ctx.training, ctx.floor, sync_threads()
         factors, *grads = kernels.prepare_backward(*arrays, *settings)
