@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument('--sizes', nargs='+', help="in place of the rows' own, such as real 10000")
     parser.add_argument('--repeats', type=int, default=5, help='timed turns after the warm-up')
     parser.add_argument(
-        '--budget', type=float, default=30, help='seconds after which a size starts no more turns'
+        '--budget', type=float, default=20, help='seconds after which a size starts no more turns'
     )
     parser.add_argument('--quick', action='store_true', help='one turn at a small size')
     parser.add_argument('--amp', action='store_true', help='mixed precision, on CUDA')

@@ -5,9 +5,11 @@ caches or peak memory. They take turns, so that a change in the machine's speed 
 """
 
 import multiprocessing
+import os
 import random
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -128,6 +130,8 @@ class _Side:
     """The one side that lives in a worker process."""
 
     def __init__(self, module: str, name: str, side: str, case: Case, threads: int) -> None:
+        # The table is on standard output, where mmengine logs too.
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         (row,) = (row for row in import_module(module).ROWS if row.name == name)
         torch.set_num_threads(threads)
         if case.checking:

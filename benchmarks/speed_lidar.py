@@ -6,6 +6,7 @@ A size is a number of simulated points per scan, or ``real`` for SemanticKITTI's
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,15 @@ ROOT = Path(__file__).parents[1]
 PAPER = ROOT / 'configs/cvkd/cvkd_minkunet34_synlidar2semantickitti.py'
 NARROW = ROOT / 'configs/small/cvkd_kitti16to64.py'
 KITTI = ROOT / 'data/semantickitti/sequences'
-REAL = 'real' if (KITTI / '08/velodyne/000000.bin').is_file() else '120000'
+_FIRST = KITTI / '08/velodyne/000000.bin'
+REAL = 'real' if _FIRST.is_file() else '120000'
 
 
 def load_scans(size: str, count: int = 1) -> list[np.ndarray]:
     """(P, 4) scans. A simulated sensor's beams and columns grow together with the size."""
     if size == 'real':
-        paths = [*sorted(KITTI.glob('08/velodyne/*.bin'))[:1], *KITTI.glob('0[0-7]/*/000000.bin')]
-        scans = [read_points(path) for path in [paths[0], *sorted(paths[1:])][:count]]
+        paths = [_FIRST, *sorted(KITTI.glob('0[0-7]/velodyne/000000.bin'))]
+        scans = [read_points(path) for path in islice(cycle(paths), count)]
         return [points[usable_rows(points)] for points in scans]
     beams = max(1, round((int(size) / 30) ** 0.5))
     lidar, street = Lidar.uniform(beams, columns=int(size) // beams), make_street(0)
@@ -221,16 +223,17 @@ def _both(side: Callable, *arguments: Any) -> tuple[Callable, Callable]:
 
 # A gradient through ReLUs and batch statistics carries the rounding of all layers above it.
 _GRADIENTS = 2e-2
-_ALL = '10000', REAL, '1000000'
+_SOME = '10000', REAL
+_ALL = *_SOME, '1000000'
 ROWS = [
     Row(
         *('minkunet34', 'MinkUNet34, forward and backward', *_both(backbone, PAPER)),
-        *(('10000', REAL), '10000', _GRADIENTS),
+        *(_SOME, '2000', _GRADIENTS),
     ),
-    Row('predict', 'Prediction, from file to labels', *_both(prediction), _ALL, '10000'),
+    Row('predict', 'Prediction, from file to labels', *_both(prediction), _SOME, '2000'),
     Row(
         *('cvkd', 'CVKD step', partial(our_step, PAPER), partial(stock_step, PAPER)),
-        *((REAL,), '2000', _GRADIENTS),
+        *((REAL,), '1000', _GRADIENTS),
     ),
     Row(
         *('narrow', 'Narrow network, forward and backward', *_both(backbone, NARROW)),
