@@ -68,6 +68,16 @@ def _cells(points: np.ndarray, rows: np.ndarray, voxel_size: float) -> np.ndarra
 
 
 @njit(cache=True)
+def _take(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``cells[rows]``. NumPy has no fast path for rows of 12 bytes."""
+    out = np.empty((len(rows), 3), np.int32)
+    for number, row in enumerate(rows):
+        for axis in range(3):
+            out[number, axis] = cells[row, axis]
+    return out
+
+
+@njit(cache=True)
 def _least(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """The least value in each of ``count`` groups."""
     least = np.full(count, np.iinfo(np.int64).max)
@@ -102,13 +112,13 @@ def voxelize(
     cells = _cells(points, rows, voxel_size)
     first, of_row = unique_cells(cells)
     labels = None if labels is None else labels.take(rows.take(first))
-    voxels = Voxels(voxel_size, view(cells.take(first, axis=0), first, of_row), labels)
+    voxels = Voxels(voxel_size, view(_take(cells, first), first, of_row), labels)
     if ratio is not None:
         # Dividing the integers nests the views exactly, which dividing the points would not.
         cells = voxels.standard.cells // ratio
         children, parents = unique_cells(cells)
         first = _least(first, parents, len(children))
-        voxels.compressed = view(cells.take(children, axis=0), first, parents.take(of_row))
+        voxels.compressed = view(_take(cells, children), first, parents.take(of_row))
         voxels.parents = parents
     return voxels
 

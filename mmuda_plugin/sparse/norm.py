@@ -64,9 +64,10 @@ def _fusable(norm: Any, rows: Tensor, residual: Tensor) -> bool:
 def _factors(norm: Any, rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
     if norm.training:
         norm.num_batches_tracked.add_(1)
-    state = [part.numpy() for part in (norm.weight, norm.bias, norm.running_mean, norm.running_var)]
+    affine = norm.weight.numpy(), norm.bias.numpy()
+    running = norm.running_mean.numpy(), norm.running_var.numpy()
     settings = norm.training, float(norm.momentum), float(norm.eps), sync_threads()
-    return kernels.prepare(rows.numpy(), *state, *settings)
+    return kernels.prepare(rows.numpy(), *affine, *running, *settings)
 
 
 def _combine(

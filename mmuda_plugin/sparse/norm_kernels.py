@@ -5,6 +5,8 @@ chunks, each of several whole rows, and per-channel values are repeated to a chu
 Sums are in float64, and the threads' parts are added in a fixed order.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit, prange
 
@@ -36,8 +38,8 @@ def prepare(
         mean, variance = np.float64(running_mean[channel]), np.float64(running_var[channel])
         if training:
             total, squares = _totals(parts, channel, channels)
-            mean = total / count
-            variance = max(squares / count - mean * mean, 0)
+            mean = np.float64(total / count)
+            variance = np.maximum(squares / count - mean * mean, 0.0)
             unbiased = variance * count / (count - 1)
             running_mean[channel] += momentum * (mean - running_mean[channel])
             running_var[channel] += momentum * (unbiased - running_var[channel])
@@ -130,7 +132,7 @@ def _add_passed(
     rows: np.ndarray,
     out: np.ndarray | None,
     factors: np.ndarray,
-    floor: float,
+    floor: np.float32,
 ) -> None:
     shares, _, chunk = parts.shape
     for share in prange(shares):
@@ -156,7 +158,7 @@ def _blank(channels: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @njit(cache=True)
-def _fill(factors: np.ndarray, channel: int, channels: int, values: tuple[float, ...]) -> None:
+def _fill(factors: np.ndarray, channel: int, channels: int, values: tuple) -> None:
     for at in range(channel, factors.shape[1], channels):
         factors[0, at], factors[1, at], factors[2, at] = values
 
@@ -171,7 +173,7 @@ def _totals(parts: np.ndarray, channel: int, channels: int) -> tuple[float, floa
 
 
 @njit(cache=True)
-def _starts(size: int, chunk: int, share: int, shares: int) -> range:
+def _starts(size: int, chunk: int, share: Any, shares: int) -> range:
     """Where the chunks of one thread's stretch start."""
     chunks = -(-size // chunk)
     return range(chunks * share // shares * chunk, chunks * (share + 1) // shares * chunk, chunk)

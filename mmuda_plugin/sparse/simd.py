@@ -82,8 +82,7 @@ def _emit(builder: ir.IRBuilder, vectors: int, starts: list[ir.Value], axes: lis
             builder.store(builder.load(total), out, align=4)
 
 
-@intrinsic
-def add_product(_, width, c, a, b, c_rows, a_rows, a_columns, b_rows):  # type: ignore[no-untyped-def]
+def _add_product(_, width, c, a, b, c_rows, a_rows, a_columns, b_rows):  # type: ignore[no-untyped-def]
     """``c[c_rows, :width] += a[a_rows][:, a_columns] @ b[b_rows, :width]``, inside Numba code.
 
     Of the float32 arrays, only the first element's address is used. Each axis is a pair of int32
@@ -101,3 +100,6 @@ def add_product(_, width, c, a, b, c_rows, a_rows, a_columns, b_rows):  # type: 
         return context.get_dummy_value()
 
     return types.void(width, c, a, b, c_rows, a_rows, a_columns, b_rows), generate
+
+
+add_product: Any = intrinsic(_add_product)
