@@ -192,6 +192,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         if error.name != 'mmcv':
             raise
         sys.exit(f'error: {error}')
-    finally:
-        if (ranks := sys.modules.get('torch.distributed')) and ranks.is_initialized():
-            ranks.destroy_process_group()
+    # Only on success: after an error, this could wait for ranks that are waiting for this one.
+    if (ranks := sys.modules.get('torch.distributed')) and ranks.is_initialized():
+        ranks.destroy_process_group()

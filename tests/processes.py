@@ -122,6 +122,10 @@ class Trouble(Hook):
         if runner.iter + 1 == self.at and runner.rank == self.rank and not runner._resume:
             getattr(self, self.kind)(runner)
 
+    def before_run(self, runner):
+        if self.kind == 'lose_disk' and runner.rank == self.rank:
+            runner._resume, runner._load_from = False, None
+
     def kill(self, _):
         os.killpg(0, signal.SIGKILL)
 

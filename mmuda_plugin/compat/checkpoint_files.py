@@ -80,7 +80,11 @@ def _removing_last(save: Callable) -> Callable:
             save(hook, *arguments, **options)
         finally:
             hook.file_backend = backend
-        for name in removals.names:
+        # A second validation at one iteration can replace the best checkpoint under its own name.
+        best = getattr(hook, 'best_ckpt_path_dict', None) or {
+            '': getattr(hook, 'best_ckpt_path', '')
+        }
+        for name in {*removals.names} - {Path(path or '').name for path in best.values()}:
             Path(hook.out_dir, name).unlink(missing_ok=True)
 
     return saving

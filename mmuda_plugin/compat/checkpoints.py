@@ -18,16 +18,22 @@ import torch
 from mmengine import fileio
 from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
+from mmengine.optim.scheduler import OneCycleParamScheduler
 from mmengine.runner import checkpoint as stock
 
 from ..errors import InputError
 
+_METHODS = {
+    HistoryBuffer: ('min', 'max', 'mean', 'current'),
+    OneCycleParamScheduler: ('_annealing_cos', '_annealing_linear'),
+}
 
-def _statistic(owner: object, name: str) -> Any:
-    """Stands in for ``getattr``, which checkpoints use for four methods and could use for any."""
-    if owner is not HistoryBuffer or name not in ('min', 'max', 'mean', 'current'):
+
+def _method(owner: Any, name: str) -> Any:
+    """Stands in for ``getattr``, which checkpoints use for a few methods and could use for any."""
+    if name not in _METHODS.get(owner, ()):
         raise pickle.UnpicklingError(f'getattr({owner!r}, {name!r}) is not plain data')
-    return getattr(HistoryBuffer, name)
+    return getattr(owner, name)
 
 
 def _dtype(*arguments: Any) -> np.dtype:
@@ -40,7 +46,7 @@ def _dtype(*arguments: Any) -> np.dtype:
 _BUILTINS = {kind.__name__: kind for kind in (set, frozenset, range, slice, complex, dict, list)}
 _ARRAYS = {'_reconstruct': lambda *_: np.empty(0), 'scalar': np.float64(0).__reduce__()[0]}
 _PLAIN_DATA: dict[str, dict[str, Any]] = {
-    **dict.fromkeys(['builtins', '__builtin__'], _BUILTINS | {'getattr': _statistic}),
+    **dict.fromkeys(['builtins', '__builtin__'], _BUILTINS | {'getattr': _method}),
     '_codecs': {'encode': lambda text, _: text.encode('latin1')},
     'collections': {'OrderedDict': OrderedDict, 'Counter': Counter, 'defaultdict': defaultdict},
     'numpy': {'ndarray': None, 'dtype': _dtype},
@@ -55,7 +61,7 @@ _PLAIN_DATA: dict[str, dict[str, Any]] = {
         for name in ('_rebuild_tensor', '_rebuild_tensor_v2', '_rebuild_parameter')
     },
     'mmengine.config.config': {'ConfigDict': ConfigDict},
-    'mmengine.logging.history_buffer': {'HistoryBuffer': HistoryBuffer},
+    **{owner.__module__: {owner.__name__: owner} for owner in _METHODS},
 }
 
 

@@ -36,9 +36,9 @@ def _resumable(loader: dict, loop: dict) -> None:
 
 
 def _fast(cfg: Config) -> None:
-    on_cuda = get_device() == 'cuda'
-    cfg.train_dataloader.setdefault('pin_memory', on_cuda)
+    cfg.train_dataloader.setdefault('pin_memory', get_device() == 'cuda')
     optimizer = (cfg.get('optim_wrapper') or {}).get('optimizer', {})
-    can_fuse = on_cuda or (get_device() == 'cpu' and torch.__version__ >= '2.4')
+    # Earlier releases have no fused kernel for the CPU, and on CUDA refuse some gradients' strides.
+    can_fuse = get_device() in ('cpu', 'cuda') and torch.__version__ >= '2.6'
     if can_fuse and optimizer.get('type') in ('Adam', 'AdamW') and not optimizer.get('foreach'):
         optimizer.setdefault('fused', True)

@@ -116,7 +116,8 @@ class ResumableTrainLoop(IterBasedTrainLoop):
 
     def _validate(self) -> None:
         if self.runner.val_loop is not None:
-            self._validating = self.runner.optim_wrapper.should_update()
+            # The first rank saves. A launcher would kill it, were another to leave before it.
+            self._validating = self.sampler.rank == 0 and self.runner.optim_wrapper.should_update()
             self.runner.val_loop.run()
             self._validating = False
 
@@ -139,9 +140,11 @@ class ResumableTrainLoop(IterBasedTrainLoop):
         try:
             yield
         except Terminated:
-            self._validating = False
+            all_agreed, self._validating = not self._validating, False
             path = save_now(self.runner)
             self.runner.logger.warning(f'Stopped by SIGTERM. {path} is saved: go on with --resume.')
+            if all_agreed:
+                on_any_rank([True])
             raise
         finally:
             signal.signal(signal.SIGTERM, previous)

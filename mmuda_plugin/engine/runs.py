@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.hooks import Hook
+from mmengine.registry import DATASETS
 from mmengine.runner import Runner
 
 from ..compat.checkpoint_files import latest_checkpoint
 from ..errors import InputError, WeightsError
 from .defaults import complete
-from .spelling import naming_misspellings
+from .spelling import constructor_arguments, naming_misspellings
 
 
 def train(cfg: Config, *hooks: Hook) -> Runner:
@@ -25,9 +26,12 @@ def train(cfg: Config, *hooks: Hook) -> Runner:
 
 def test(cfg: Config, checkpoint: str) -> dict[str, float]:
     """Score a checkpoint, and write the scores to ``metrics.json`` in the work directory."""
-    cfg.merge_from_dict(
-        {'load_from': checkpoint, 'resume': False, 'test_dataloader.dataset.labelled': True}
-    )
+    cfg.load_from, cfg.resume = checkpoint, False
+    dataset = cfg.test_dataloader.dataset
+    # The hosts' data sets are in their own registries, and always read labels.
+    kind = DATASETS.module_dict.get(dataset.type)
+    if kind is not None and 'labelled' in constructor_arguments(kind):
+        dataset.labelled = True
     if cfg.model.type != 'DomainAdaptor':
         # The wrapper takes the student from any checkpoint, and refuses weights that do not fit.
         objectives = dict(supervised=dict(type='Supervised'))

@@ -68,7 +68,7 @@ def _explain(error: Exception, cfg: Config) -> str | None:
         owner, key = found.groups()
         for path in [path for path, node in (*typed, *_nodes(cfg)) if key in node]:
             # The teacher and the loaders are built by name, not from a registry.
-            known = _arguments(frames[-1].f_globals.get(owner) or build.get('obj_cls'))
+            known = constructor_arguments(frames[-1].f_globals.get(owner) or build.get('obj_cls'))
             return f'{path}.{key} is no argument of {owner}. {_hint(key, known)}'
     if typed and (found := re.search(r'__init__\(\) missing \d+ required .*?: (.*)', str(error))):
         return f'{typed[0][0]} lacks {found[1]}, which {kind} needs. Add it, or mend its spelling.'
@@ -80,7 +80,8 @@ def _hint(name: Any, known: Iterable[str]) -> str:
     return f'Did you mean {near[0]}?' if near else 'Check the spelling, and custom_imports.'
 
 
-def _arguments(kind: Any) -> set[str]:
+def constructor_arguments(kind: Any) -> set[str]:
+    """The names that a class or its bases take."""
     constructors = [vars(base).get('__init__') for base in getattr(kind, '__mro__', ())]
     functions = filter(inspect.isfunction, constructors)
     return {name for function in functions for name in inspect.signature(function).parameters}

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import barrier, master_only
+from mmengine.dist import all_gather_object, master_only
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -38,9 +38,13 @@ class WorkDirHook(Hook):
         own, saved = unwrapped_model(runner).state_dict(), checkpoint.get('state_dict', {})
         if lacking := [key for key in ('optimizer', 'message_hub') if key not in checkpoint]:
             cause = f'it has no {lacking[0]} state'
-        elif odd := sorted(own.keys() ^ saved.keys()):
-            cause = f'it is from another method or network, as only one of the two has {odd[0]}'
+        elif odd := _shapes(own) ^ _shapes(saved):
+            cause = f'it is from another method or network, and differs in {min(odd)[0]}'
         else:
+            # How the optimiser runs goes with this machine and this torch, not with the saved ones.
+            groups = checkpoint['optimizer']['param_groups'], runner.optim_wrapper.param_groups
+            for old, new in zip(*groups, strict=False):
+                old.update({key: new[key] for key in ('fused', 'foreach') if key in new})
             return
         raise InputError(
             f'{self._resumed_from} cannot be resumed: {cause}. To start a new run from its '
@@ -55,14 +59,18 @@ class WorkDirHook(Hook):
                 raise InputError(
                     f'default_hooks.checkpoint has no argument {min(unknown)}. Check the spelling.'
                 )
-        # Other ranks may still be reading a file that is about to move.
-        barrier()
+        # This also waits for any rank that still reads a file which is about to move.
+        if len(set(starts := all_gather_object(runner.iter))) > 1:
+            raise InputError(
+                f'The ranks would start at the iterations {starts}, as they found different '
+                f'checkpoints. Put {runner.work_dir} on a disk that all machines share.'
+            )
         folders = {Path(path).resolve() for path in (runner.work_dir, *(h.out_dir for h in hooks))}
         is_same_run = self._resumed_from and self._resumed_from.parent.resolve() in folders
         own_names = [re.sub(r'\{.*?\}', '*', hook.filename_tmpl) for hook in hooks]
         patterns = {'iter_*.pth', 'epoch_*.pth', 'best_*.pth', *own_names}
         for folder in folders:
-            _clear(runner, folder, patterns, runner.iter if is_same_run else -1)
+            _clear(runner, folder, patterns, bool(is_same_run))
 
     def before_test(self, runner: Runner) -> None:
         _set_aside(runner, [*Path(runner.work_dir).glob('metrics.json')])
@@ -89,15 +97,21 @@ class WorkDirHook(Hook):
     after_test_epoch = after_val_epoch
 
 
+def _shapes(state: dict) -> set[tuple[str, tuple]]:
+    return {(key, tuple(value.shape)) for key, value in state.items()}
+
+
 @master_only
-def _clear(runner: Runner, folder: Path, patterns: set[str], kept_until: int) -> None:
-    """Move away the checkpoints after step ``kept_until``, and delete those left half written."""
+def _clear(runner: Runner, folder: Path, patterns: set[str], is_same_run: bool) -> None:
+    """Move away the checkpoints that do not lead up to now, and delete those left half written."""
     for draft in folder.glob('.*.pth.[0-9]*'):
         draft.unlink()
     found = sorted({path for pattern in patterns for path in folder.glob(pattern)}, key=saved_step)
-    later = [path for path in found if saved_step(path) > kept_until]
-    if later or kept_until < 0:
-        _set_aside(runner, [*folder.glob('last_checkpoint'), *folder.glob('metrics.json'), *later])
+    if is_same_run:
+        now = {path: runner.epoch if 'epoch' in path.name else runner.iter for path in found}
+        found = [path for path in found if saved_step(path) > now[path]]
+    if found or not is_same_run:
+        _set_aside(runner, [*folder.glob('last_checkpoint'), *folder.glob('metrics.json'), *found])
 
 
 @master_only

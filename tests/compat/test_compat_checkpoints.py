@@ -13,8 +13,11 @@ import torch
 from helpers import Call
 from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
+from mmengine.optim import OptimWrapper
+from mmengine.registry import PARAM_SCHEDULERS
 from mmengine.runner.checkpoint import CheckpointLoader
 
+from mmuda_plugin.engine.spelling import constructor_arguments
 from mmuda_plugin.errors import InputError
 
 
@@ -83,3 +86,16 @@ def test_truncated_checkpoint(tmp_path, kept):
     os.truncate(tmp_path / 'a.pth', kept)
     with pytest.raises(InputError, match=r'a\.pth is cut short'):
         load(tmp_path / 'a.pth')
+
+
+def test_state_of_every_scheduler_opens(tmp_path):
+    needed = dict(
+        step_size=2, milestones=[2], gamma=0.5, T_max=4, eta_max=1, eta_min=0, periods=[4], end=9
+    )
+    for name, kind in PARAM_SCHEDULERS.module_dict.items():
+        optimizer = OptimWrapper(torch.optim.SGD([torch.zeros(1)], lr=0.1, momentum=0.9))
+        arguments = needed | {'param_name': 'lr'} if name.endswith('Scheduler') else needed
+        taken = constructor_arguments(kind) & arguments.keys()
+        state = kind(optimizer, **{key: arguments[key] for key in taken}).state_dict()
+        torch.save(state, tmp_path / 'a.pth')
+        assert load(tmp_path / 'a.pth').keys() == state.keys(), name

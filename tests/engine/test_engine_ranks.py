@@ -104,3 +104,13 @@ def test_sigterm_to_one_rank_stops_both_and_fewer_ranks_can_go_on(config, tmp_pa
     assert status == 0 and 'had 2 rank(s) with batches of 2, and now has 1 with 2' in output
     position = saved(tmp_path / 'run', 4)['message_hub']['runtime_info']['data_position']
     assert position['samples'] == 2 * 4 + 2 * 2
+
+
+def test_ranks_that_find_different_checkpoints_stop(config, tmp_path):
+    cfg = config('cvkd')
+    runs.train(deepcopy(cfg))
+    path = write_config(
+        cfg, tmp_path / 'two.py', dict(type='Trouble', kind='lose_disk', at=0, rank=1)
+    )
+    status, output = mmuda('train', path, '--resume', ranks=2)
+    assert status == 1 and 'would start at the iterations [2, 0]' in output

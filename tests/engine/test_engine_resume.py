@@ -1,5 +1,6 @@
 """Runs that are killed, moved and resumed."""
 
+import itertools
 import lzma
 import os
 import shutil
@@ -125,9 +126,11 @@ def test_resumed_run_can_be_longer_and_slower(simulated, tmp_path):
 def test_copied_work_directory_resumes_and_leaves_the_original_alone(simulated, tmp_path):
     keep = dict(max_keep_ckpts=1, save_best='lead', rule='greater')
 
+    scores = itertools.count()
+
     class Improving(Hook):
         def after_val_epoch(self, runner, metrics):
-            metrics['lead'] = runner.iter
+            metrics['lead'] = next(scores)
 
     options = {'default_hooks.checkpoint': keep}
     runs.train(tiny_config(simulated, tmp_path / 'old', options, SOURCE_ONLY), Improving())
@@ -137,6 +140,8 @@ def test_copied_work_directory_resumes_and_leaves_the_original_alone(simulated, 
         tiny_config(simulated, tmp_path / 'new', options, SOURCE_ONLY), None, Improving()
     )
     assert len(runner.message_hub.get_scalar('train/lr').data[0]) == 3
+    # A finished run validates again, and here finds a better score for the same file.
+    resumed(tiny_config(simulated, tmp_path / 'new', options, SOURCE_ONLY), None, Improving())
     assert names(tmp_path / 'old') == ['best_lead_iter_2.pth', 'iter_2.pth']
     assert names(tmp_path / 'new') == ['best_lead_iter_3.pth', 'iter_3.pth']
     with pytest.raises(InputError, match='cannot be resumed: it has no optimizer state'):

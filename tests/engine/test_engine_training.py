@@ -10,8 +10,10 @@ import torch
 from helpers import SOURCE_ONLY, same_state, tiny_config
 from mmengine.device import get_device
 from mmengine.hooks import Hook
+from mmengine.registry import MODELS
 
 from mmuda_plugin.engine import runs
+from mmuda_plugin.engine.config import load_config
 from mmuda_plugin.errors import InputError
 
 
@@ -154,3 +156,22 @@ def test_mixed_precision(simulated, tmp_path):
     cfg = tiny_config(simulated, tmp_path, {'optim_wrapper.loss_scale': 128.0})
     runs.enable_amp(cfg)
     assert runs.train(cfg).model.teacher.updates == 2
+
+
+def test_stock_mmseg_config_is_scored(image_data, tmp_path):
+    (tmp_path / 'stock.py').write_text(
+        "_base_ = 'mmseg::fcn/fcn_r18-d8_4xb2-80k_cityscapes-512x1024.py'\n"
+    )
+    pipeline = [
+        dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')
+    ]
+    data = dict(data_root=str(image_data / 'cityscapes'), pipeline=pipeline)
+    options = {
+        'test_dataloader': dict(num_workers=0, persistent_workers=False, dataset=data),
+        'test_dataloader.dataset.seg_map_suffix': '_gtFine_labelIds.png',
+        'model.pretrained': None,
+        'work_dir': str(tmp_path),
+    }
+    cfg = load_config(tmp_path / 'stock.py', options)
+    torch.save(MODELS.build(cfg.model).state_dict(), tmp_path / 'plain.pth')
+    assert 0 <= runs.test(cfg, str(tmp_path / 'plain.pth'))['mIoU'] <= 100

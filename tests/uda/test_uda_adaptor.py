@@ -103,6 +103,14 @@ def test_bad_objectives(cfg, objectives, message):
         MODELS.build(cfg.model)
 
 
+def test_training_only_part_of_another_shape_starts_anew(cfg):
+    earlier = MODELS.build(cfg.model)
+    cfg.model.objectives.cross_view.adapter.hidden_channels = 3
+    model = MODELS.build(cfg.model)
+    model.load_state_dict(earlier.state_dict())
+    assert same_state(model.student.state_dict(), earlier.student.state_dict())
+
+
 def test_plain_segmentor_loads_into_the_student(cfg):
     model, plain = MODELS.build(cfg.model), MODELS.build(cfg.model.student)
     model.load_state_dict(plain.state_dict())
