@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from helpers import CONFIGS, CVKD, QUICK, ROOT, tiny_config
+from helpers import CONFIGS, CVKD, NARROW, QUICK, ROOT, tiny_config
 from image_configs import reduced
 from mmengine.runner import Runner
 
@@ -42,21 +42,27 @@ def test_names_are_unique():
 @pytest.mark.parametrize('path', LIDAR, ids=lambda path: path.stem)
 def test_lidar_config(path, simulated, tmp_path):
     cfg = load_config(path, QUICK | {'work_dir': str(tmp_path)})
+    if 'mmdet3d' not in path.name:
+        cfg.merge_from_dict(NARROW)
     pair = cfg.train_dataloader.dataset
     for dataset in filter(None, [pair.source, pair.get('target')]):
         dataset.update(data_root=str(simulated / dataset.type.lower()), sequences=['00'])
+    for objective in cfg.model.objectives.values():
+        objective.pop('during', None)
     terms = one_step(cfg)
-    assert terms['supervised.loss_ce'] > 0
-    assert ('cross_view.loss_kl_target' in terms) == path.name.startswith('cvkd')
+    assert terms['loss'] > 0
+    assert {key.partition('.')[0] for key in terms} == {'loss', *cfg.model.objectives}
 
 
 @pytest.mark.parametrize('path', IMAGE, ids=lambda path: path.stem)
 def test_image_config(path, image_data, tmp_path):
     cfg = reduced(path, image_data, tmp_path, {'train_cfg.max_iters': 1})
     cfg.default_hooks.checkpoint = None
+    for objective in cfg.model.objectives.values():
+        objective.pop('during', None)
     logged = runs.train(cfg).message_hub.log_scalars
     for name in cfg.model.objectives:
-        assert any(key.startswith(f'train/{name}.loss') for key in logged), name
+        assert any(key.startswith(f'train/{name}.') for key in logged), name
     assert ('geometry' in cfg.model.objectives) == bool(
         re.match('ganda(?!-stage1|-depth)', path.name)
     )

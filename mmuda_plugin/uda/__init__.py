@@ -7,6 +7,7 @@ from .masked import MaskedConsistency
 from .objectives import EntropyMinimization, Objective, Supervised
 from .preprocessor import batch_maker
 from .self_training import SelfTraining
+from .statistics import TargetStatistics
 from .step import Batch, Prediction, PseudoLabels, Segmentation, Step
 from .teacher import Teacher
 
@@ -24,6 +25,7 @@ __all__ = [
     'SelfTraining',
     'Step',
     'Supervised',
+    'TargetStatistics',
     'Teacher',
     'batch_maker',
 ]

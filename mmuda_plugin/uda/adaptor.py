@@ -1,6 +1,7 @@
 """The one model that every method trains."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..compat.partial_backward import backward_part
 from ..errors import InputError, as_list, check_number
 from .objectives import Objective
 from .preprocessor import DomainPreprocessor
+from .statistics import statistics_momentum
 from .step import PASSES, Batch, Step
 from .teacher import Teacher
 from .weights import FORMAT_VERSION, fit_weights
@@ -29,6 +31,8 @@ class DomainAdaptor(BaseModel):
         objectives: Configs by name. ``None`` switches an inherited one off. Each may have
             ``during=(start, end)``, the part of the run in which it is on, as shares of its length.
         teacher: Options of the :class:`Teacher`, which exists only if an objective needs it.
+        data_preprocessor: For a student that has none. The Runner passes on a config's variable of
+            this name, which mmseg's configs have.
     """
 
     def __init__(
@@ -37,7 +41,10 @@ class DomainAdaptor(BaseModel):
         student: dict,
         objectives: Mapping[str, dict | None],
         teacher: dict | None = None,
+        data_preprocessor: dict | None = None,
     ) -> None:
+        if data_preprocessor is not None:
+            student = {'data_preprocessor': data_preprocessor, **student}
         # Some of the hosts' constructors change the lists that they are given.
         segmentor = MODELS.build(deepcopy(student))
         super().__init__(data_preprocessor=DomainPreprocessor(segmentor))
@@ -95,8 +102,8 @@ class DomainAdaptor(BaseModel):
                 terms = next(passes, None)
             if terms is None:
                 break
-            loss, _ = self.parse_losses(terms)
-            backward_part(optim_wrapper, loss)
+            if any('loss' in key for key in terms):
+                backward_part(optim_wrapper, self.parse_losses(terms)[0])
             logged |= {key: term.detach() for key, term in terms.items()}
         return logged
 
@@ -126,13 +133,15 @@ class DomainAdaptor(BaseModel):
         self._prepare(batches, active if step.iteration else self.objectives)
         # A host adds the batches, such as a mix, that other objectives read.
         hosts_first = sorted(active.items(), key=lambda pair: not pair[1].makes_pseudo_labels)
+        is_held = any(objective.owns_statistics for objective in active.values())
         for name in PASSES:
-            terms = {
-                f'{label}.{key}': term
-                for label, objective in hosts_first
-                if name in objective.passes
-                for key, term in objective(step, name).items()
-            }
+            with statistics_momentum(self.student, 0.0) if is_held else nullcontext():
+                terms = {
+                    f'{label}.{key}': term
+                    for label, objective in hosts_first
+                    if name in objective.passes
+                    for key, term in objective(step, name).items()
+                }
             step.release(name)
             if terms:
                 yield terms

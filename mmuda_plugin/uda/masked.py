@@ -1,31 +1,17 @@
 """MIC's masked consistency (Hoyer et al., CVPR 2023), on pixels or on voxels."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from mmengine.registry import MODELS
-from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
+from torch import Tensor
 
 from ..errors import check_choice, check_number
 from . import losses
 from .objectives import Objective
+from .statistics import statistics_momentum
 from .step import Step
-
-
-@contextmanager
-def held_statistics(network: nn.Module) -> Iterator[None]:
-    """BatchNorm still normalises by the batch, but leaves its running statistics as they are."""
-    momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, _BatchNorm)}
-    for norm in momenta:
-        norm.momentum = 0.0
-    try:
-        yield
-    finally:
-        for norm, momentum in momenta.items():
-            norm.momentum = momentum
 
 
 @MODELS.register_module()
@@ -59,7 +45,8 @@ class MaskedConsistency(Objective):
     def forward(self, step: Step, name: str) -> dict[str, Tensor]:
         with torch.no_grad():
             masked = step.batches[name] = self.masker(step.batches['target'], step.pseudo_labels)
-        with nullcontext() if self.update_statistics else held_statistics(step.model.student):
+        student = step.model.student
+        with nullcontext() if self.update_statistics else statistics_momentum(student, 0.0):
             output = step.student(name)
         loss = losses.segmentation_loss(
             output, masked.labels, masked.weights, ignore_index=self.ignore_index, mean_over='all'

@@ -19,6 +19,7 @@ class Objective(nn.Module):
         passes: Those of ``step.PASSES`` that it has terms in.
         needs_teacher: Whether it calls ``step.teacher``.
         makes_pseudo_labels: Whether it is a host, which defines ``pseudo_labels``.
+        owns_statistics: Whether the student's running statistics are held for it to set.
         needs: What else the engine must do for it, each with the config line that sees to it.
         optimizer: The config of an optimiser for its own parameters, if not the model's.
     """
@@ -27,6 +28,7 @@ class Objective(nn.Module):
     passes: tuple[str, ...] = ()
     needs_teacher = False
     makes_pseudo_labels = False
+    owns_statistics = False
     needs: ClassVar[Mapping[str, str]] = {}
     optimizer: dict | None = None
 

@@ -68,6 +68,10 @@ class Batch:
     stored: tuple[Tensor, Tensor] | None = None
     valid: Tensor | None = None
 
+    def plain(self) -> 'Batch':
+        """The batch as inference would see it, without what objectives have asked of it."""
+        return self
+
     def segment(self, segmentor: Any) -> Segmentation:
         """Run ``segmentor``."""
         raise NotImplementedError

@@ -10,10 +10,10 @@ from mmuda_plugin.image.data import RandomCropView, RandomFlipView, ResizeView
 from mmuda_plugin.image.ganda import GANDADepthHead, GeometricAdaptation, PointBranch, SampleCloud
 from mmuda_plugin.image.ganda.cloud import back_project, farthest_points, hierarchy, stack_clouds
 from mmuda_plugin.image.ganda.depth import gradient_loss, silog_loss
-from mmuda_plugin.image.ganda.discriminator import class_wise_loss
 from mmuda_plugin.image.ganda.geometry import SGCLoss, cube_root_weights, symmetric_kl
 from mmuda_plugin.image.ganda.point_branch import interpolate
 from mmuda_plugin.simulate import Camera, cast, make_town, render
+from mmuda_plugin.uda.discriminators import class_wise_loss
 
 
 def test_silog_by_hand():

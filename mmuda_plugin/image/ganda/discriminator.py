@@ -6,10 +6,8 @@ import torch.nn.functional as F
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ...uda.discriminators import FeatureDiscriminator, class_wise_loss
+from ...uda.discriminators import FeatureDiscriminator
 from ..outputs import ImageSegmentation, pyramid_channels
-
-__all__ = ['ClassWiseDiscriminator', 'class_wise_loss']
 
 
 @MODELS.register_module()
