@@ -64,10 +64,10 @@ def _fusable(norm: Any, rows: Tensor, residual: Tensor) -> bool:
 def _factors(norm: Any, rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
     if norm.training:
         norm.num_batches_tracked.add_(1)
-    affine = norm.weight.numpy(), norm.bias.numpy()
-    running = norm.running_mean.numpy(), norm.running_var.numpy()
+    tensors = rows, norm.weight, norm.bias, norm.running_mean, norm.running_var
     settings = norm.training, float(norm.momentum), float(norm.eps), sync_threads()
-    return kernels.prepare(rows.numpy(), *affine, *running, *settings)
+    arguments: list[Any] = [*(tensor.numpy() for tensor in tensors), *settings]
+    return kernels.prepare(*arguments)
 
 
 def _combine(
