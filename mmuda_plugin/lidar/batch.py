@@ -1,7 +1,7 @@
 """Voxelised scans, joined into one input for a segmentor."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,12 @@ FEATURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     'range': lambda points: np.sqrt(points[:, 0] ** 2 + points[:, 1] ** 2) / 10,
 }
 """A voxel's possible inputs, from its (V, 4) first points."""
+
+
+def trainable(scans: list[Voxels]) -> list[Voxels]:
+    """A nearly empty scan can shrink to one voxel, and BatchNorm refuses a single row."""
+    is_lone = len(scans) == 1 and not np.ptp(scans[0].standard.cells >> MAX_LEVELS, axis=0).any()
+    return scans * 2 if is_lone else scans
 
 
 @dataclass
@@ -81,6 +87,9 @@ class VoxelBatch(Batch):
         starts = np.cumsum([0] + [len(scan.compressed.cells) for scan in scans[:-1]])
         parents = [scan.parents + start for scan, start in zip(scans, starts, strict=True)]
         return self._tensor(np.concatenate(parents))
+
+    def plain(self) -> 'VoxelBatch':
+        return replace(self, with_compressed=False) if self.with_compressed else self
 
     def segment(self, segmentor: Any) -> Segmentation:
         """Run a segmentor whose backbone gives one row per voxel."""

@@ -10,9 +10,9 @@ from mmengine.model import BaseDataPreprocessor
 from mmengine.registry import MODELS
 
 from ..errors import InputError, as_list, check_choice, check_number
-from ..sparse import MAX_LEVELS, SparseConv, engine_name
+from ..sparse import SparseConv, engine_name
 from ..uda import batch_maker
-from .batch import FEATURES, VoxelBatch
+from .batch import FEATURES, VoxelBatch, trainable
 from .classes import IGNORE
 from .stock_backbone import rebind_stock_backbones
 from .voxelize import Voxels, voxelize
@@ -55,11 +55,7 @@ class VoxelPreprocessor(BaseDataPreprocessor):
 
     def batch(self, data: dict) -> VoxelBatch:
         """One domain's part of a training step."""
-        scans = self._voxels(data)
-        if len(scans) == 1 and not np.ptp(scans[0].standard.cells // 2**MAX_LEVELS, axis=0).any():
-            # A nearly empty scan can shrink to one voxel, and BatchNorm refuses a single row.
-            scans = scans * 2
-        return self._join(scans)
+        return self._join(trainable(self._voxels(data)))
 
     def forward(self, data: dict, training: bool = False) -> dict:
         """The input of a plain segmentor, whose head maps voxels back to points."""

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..sparse import MAX_LEVELS
+from ..sparse import upload
 from ..uda import PseudoLabels
-from .batch import VoxelBatch
+from .batch import VoxelBatch, trainable
 from .classes import IGNORE
 from .voxelize import voxelize
 
@@ -50,14 +50,11 @@ def rebuilt(like: VoxelBatch, scans: Sequence[Cloud]) -> tuple[VoxelBatch, Tenso
     """A batch of the voxelised clouds, and each voxel's row. An empty scan's one voxel has -1."""
     # The voxeliser hands on the first point's label, and IGNORE for a blank voxel.
     size, offset = like.scans[0].voxel_size, IGNORE + 1
-    voxels = [voxelize(scan.points, scan.rows + offset, size) for scan in scans]
-    # BatchNorm refuses a single row, to which one small scan can shrink.
-    if len(voxels) == 1 and not np.ptp(voxels[0].standard.cells // 2**MAX_LEVELS, axis=0).any():
-        voxels *= 2
+    voxels = trainable([voxelize(scan.points, scan.rows + offset, size) for scan in scans])
     rows = np.concatenate([scan.labels for scan in voxels]) - offset  # type: ignore[misc]
     unlabelled = [replace(scan, labels=None) for scan in voxels]
     batch = VoxelBatch(unlabelled, like.features, like.device, like.ignore_index)
-    return batch, torch.from_numpy(rows).to(like.device, non_blocking=True)
+    return batch, upload(torch.from_numpy(rows), like.device)
 
 
 def labelled(like: VoxelBatch, scans: Sequence[Cloud], table: PseudoLabels) -> VoxelBatch:

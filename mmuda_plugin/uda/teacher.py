@@ -17,6 +17,7 @@ class Teacher(nn.Module):
     Args:
         ema_decay: The teacher's own share in an update. Update t uses
             ``min(ema_decay, t / (t + 1))``, so that the starting weights fade quickly.
+        interval: The optimiser steps from one update to the next. t counts steps, not updates.
         batch_norm: ``'averaged'`` normalises with the average of the student's running statistics,
             and ``'batch'`` with each batch's own. All other layers stay in eval mode.
     """
@@ -27,12 +28,14 @@ class Teacher(nn.Module):
         extensions: Mapping[str, nn.Module],
         *,
         ema_decay: float = 0.999,
+        interval: int = 1,
         batch_norm: Literal['averaged', 'batch'] = 'averaged',
     ) -> None:
         super().__init__()
         check_number('model.teacher.ema_decay', ema_decay, 0, 1)
         check_choice('model.teacher.batch_norm', batch_norm, ('averaged', 'batch'))
-        self.ema_decay, self.batch_norm = ema_decay, batch_norm
+        check_number('model.teacher.interval', interval, 1, whole=True)
+        self.ema_decay, self.interval, self.batch_norm = ema_decay, interval, batch_norm
         self.segmentor = deepcopy(student)
         self.extensions = nn.ModuleDict(deepcopy(dict(extensions)))
         self.updates = 0
@@ -59,6 +62,8 @@ class Teacher(nn.Module):
     def update(self, student: nn.Module, extensions: Mapping[str, nn.Module]) -> None:
         """Move weights and floating-point buffers one step towards the student's."""
         self.updates += 1
+        if self.updates % self.interval:
+            return
         share = max(1 - self.ema_decay, 1 / (self.updates + 1))
         pairs = [pair for pair in self._pairs(student, extensions) if pair[0].is_floating_point()]
         torch._foreach_lerp_([own for own, _ in pairs], [other for _, other in pairs], share)

@@ -1,8 +1,13 @@
+from copy import deepcopy
+
 import pytest
 import torch
-from helpers import CONFIGS, tiny_config
+from helpers import CONFIGS, same_state, tiny_config
 from hypothesis import given
 from hypothesis import strategies as st
+from mmengine.dataset import pseudo_collate
+from mmengine.optim import OptimWrapper
+from mmengine.registry import DATASETS, MODELS
 
 from mmuda_plugin.engine import runs
 from mmuda_plugin.errors import InputError
@@ -61,3 +66,19 @@ def test_bad_spans(simulated, tmp_path, during, message):
     objectives = dict(supervised=dict(during=during), cross_view=None, entropy=None)
     with pytest.raises(InputError, match=message):
         runs.train(tiny_config(simulated, tmp_path, {'model.objectives': objectives}))
+
+
+def test_statistics_follow_the_plain_target_and_change_no_weight(simulated, tmp_path):
+    cfg = tiny_config(simulated, tmp_path)
+    pair, control = DATASETS.build(cfg.train_dataloader.dataset), MODELS.build(cfg.model)
+    cfg.model.objectives.statistics = dict(type='TargetStatistics', momentum=0.1)
+    model, data = MODELS.build(cfg.model), pseudo_collate([pair[0], pair[1]])
+    model.load_state_dict(control.state_dict())
+    alone = deepcopy(control)
+    alone.data_preprocessor(data, True)['inputs']['target'].segment(alone.student)
+    for each in model, control:
+        each.train_step(data, OptimWrapper(torch.optim.SGD(each.parameters(), lr=0.1)))
+    assert same_state(dict(model.named_parameters()), dict(control.named_parameters()))
+    for key, value in alone.student.named_buffers():
+        if 'running' in key:
+            torch.testing.assert_close(model.student.get_buffer(key), value)

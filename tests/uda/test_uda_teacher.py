@@ -50,3 +50,14 @@ def test_mode_is_held(policy, batch_statistics):
 def test_decay_is_checked():
     with pytest.raises(InputError, match='ema_decay'):
         Teacher(network(), {}, ema_decay=99)
+
+
+def test_updates_at_an_interval():
+    student = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(student.weight)
+    teacher, seen = Teacher(student, {}, ema_decay=0.5, interval=2), []
+    torch.nn.init.ones_(student.weight)
+    for _ in range(4):
+        teacher.update(student, {})
+        seen.append(teacher.segmentor.weight.item())
+    assert seen == [0, 0.5, 0.5, 0.75]
