@@ -8,6 +8,7 @@ from numba import njit
 
 from ..errors import check_number
 from ..sparse import unique_cells
+from ..sparse.memory import keep_freed_memory
 from .classes import IGNORE
 from .scans import points_of
 
@@ -96,6 +97,8 @@ def voxelize(
     points: np.ndarray, labels: np.ndarray | None, voxel_size: float, ratio: int | None = None
 ) -> Voxels:
     """Voxelise (P, 4) points at ``voxel_size`` and, with a ratio, at ``ratio * voxel_size`` too."""
+    # Fresh pages for its dozen arrays would take as long as the work.
+    keep_freed_memory()
     count, rows = len(points), usable_rows(points)
     if not len(rows):
         # One blank voxel keeps the scan's place in its batch.

@@ -41,31 +41,38 @@ def _extent(coords: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @njit(cache=True)
 def _keys(coords: np.ndarray, low: np.ndarray, strides: np.ndarray) -> np.ndarray:
     keys = np.zeros(len(coords), np.int64)
-    for row in range(len(coords)):
-        for axis in range(len(low)):
-            keys[row] += (coords[row, axis] - low[axis]) * strides[axis]
+    for axis in range(len(low)):
+        least, stride = low[axis], strides[axis]
+        for row in range(len(coords)):
+            keys[row] += (coords[row, axis] - least) * stride
     return keys
 
 
 @njit(cache=True)
 def sort_order(keys: np.ndarray) -> np.ndarray:
     """Stable radix argsort of non-negative keys, several times faster than NumPy's."""
-    bits, top = 11, 0
     order, spare = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    top, width = 0, 0
     for row in range(len(keys)):
-        order[row], top = row, max(top, keys[row])
-    shift = 0
-    while shift < 63 and top >> shift:
-        starts = np.zeros((1 << bits) + 1, np.int32)
+        order[row], top = row, top | keys[row]
+    while top >> width:
+        width += 1
+    # As few passes as digits of 12 bits allow, and then digits as narrow as those passes allow.
+    passes = -(-width // 12)
+    bits = -(-width // max(passes, 1))
+    mask = (1 << bits) - 1
+    for shift in range(0, width, max(bits, 1)):
+        starts = np.zeros(mask + 2, np.uint32)
         for key in keys:
-            starts[((key >> shift) & ((1 << bits) - 1)) + 1] += 1
-        for digit in range(1 << bits):
+            starts[np.uint64((key >> shift) & mask) + np.uint64(1)] += 1
+        for digit in range(mask + 1):
             starts[digit + 1] += starts[digit]
+        # Unsigned indices spare Numba its check for negative ones.
         for row in order:
-            digit = (keys[row] >> shift) & ((1 << bits) - 1)
-            spare[starts[digit]] = row
-            starts[digit] += 1
-        order, spare, shift = spare, order, shift + bits
+            place = np.uint64((keys[np.uint32(row)] >> shift) & mask)
+            spare[starts[place]] = row
+            starts[place] += 1
+        order, spare = spare, order
     return order
 
 
