@@ -1,6 +1,8 @@
 """MinkUNet (Choy et al., 2019)."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 from mmcv.cnn import build_norm_layer
@@ -9,6 +11,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ..errors import InputError, check_number
+from ..recompute import recomputed
 from ..sparse import (
     RowLinear,
     SparseConv,
@@ -21,6 +24,12 @@ from ..sparse import (
 )
 
 NormFactory = Callable[[int], nn.Module]
+
+RECOMPUTED_SIZE = 10_000_000
+"""On a CPU, a block with more output values runs again in the backward pass, to save memory.
+
+That means the fine levels of a batch of whole scans, which have many rows and few neighbours.
+"""
 
 
 class ConvNormReLU(nn.Module):
@@ -37,6 +46,8 @@ class ConvNormReLU(nn.Module):
 class ResidualBlock(nn.Module):
     """Two 3x3x3 convolutions, and a shortcut that is projected if the width changes."""
 
+    may_recompute = True
+
     def __init__(self, in_channels: int, out_channels: int, norm: NormFactory) -> None:
         super().__init__()
         self.first = ConvNormReLU(SubmanifoldConv(in_channels, out_channels), norm)
@@ -48,6 +59,20 @@ class ResidualBlock(nn.Module):
             self.shortcut = nn.Sequential(projection, norm(out_channels))
 
     def forward(self, x: SparseTensor) -> SparseTensor:
+        is_large = len(x.features) * self.conv.out_channels >= RECOMPUTED_SIZE
+        # A hook inside, such as an adapter's, would be gone by the backward pass.
+        if not (x.features.is_cpu and is_large and self.may_recompute) or any(
+            part._forward_pre_hooks or part._forward_hooks for part in self.modules()
+        ):
+            return self._run(x)
+        return x.replace_feature(
+            recomputed(partial(self._run_rows, x.pyramid, x.level), x.features, self)
+        )
+
+    def _run_rows(self, pyramid: Any, level: int, rows: Tensor) -> Tensor:
+        return self._run(SparseTensor(rows, pyramid, level)).features
+
+    def _run(self, x: SparseTensor) -> SparseTensor:
         out, residual = self.conv(self.first(x)), x.features
         if self.shortcut is not None:
             projection, norm = self.shortcut
@@ -101,6 +126,8 @@ class MinkUNet34(BaseModule):
             self.add_module(f'entry{stage}', ConvNormReLU(conv, norm))
             self.add_module(f'block{stage}', nn.Sequential(*residuals))
             width = out
+        # Its backward pass comes first, so there would be nothing to gain.
+        residuals[-1].may_recompute = False
 
     def forward(self, features: Tensor, coors: Tensor) -> Tensor:
         """Map (N, in_channels) features at (N, 4) scan, x, y, z to (N, ``channels[-1]``)."""

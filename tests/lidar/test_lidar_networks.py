@@ -87,3 +87,20 @@ def test_degenerate_scans_train_and_keep_one_prediction_per_point(simulated, tmp
     assert all(tensor.isfinite().all() for tensor in model.state_dict().values())
     (sample,) = model.eval().test_step(pseudo_collate([pack(scan)]))
     assert sample.pred_pts_seg.pts_semantic_mask.shape == (len(points),)
+
+
+def test_recomputed_blocks_change_nothing_and_keep_less(monkeypatch):
+    coords, results = random_voxels(0), []
+    original = MinkUNet34(stem_channels=8, stem_kernel=3, channels=[8] * 8, blocks=[2] * 8)
+    for size in 10**9, 0:
+        monkeypatch.setattr('mmuda_plugin.lidar.minkunet.RECOMPUTED_SIZE', size)
+        network, kept = deepcopy(original), []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda tensor, kept=kept: kept.append(tensor.numel()) or tensor, lambda tensor: tensor
+        ):
+            out = network(coords[:, 1:].float(), coords)
+        out.square().mean().backward()
+        results.append((sum(kept), network.state_dict(), [w.grad for w in network.parameters()]))
+    plain, lean = results
+    torch.testing.assert_close(lean[1:], plain[1:], rtol=0, atol=0)
+    assert lean[0] < plain[0] / 2

@@ -12,9 +12,9 @@ from mmseg.models.decode_heads.sep_aspp_head import DepthwiseSeparableASPPModule
 from torch import Tensor, nn
 
 from ...errors import InputError, as_list, check_choice, check_number
+from ...recompute import recomputed
 from .checks import positive_list, select_levels
 from .convolution import convolve
-from .recompute import recomputed
 
 
 @MODELS.register_module()

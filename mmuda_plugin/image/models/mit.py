@@ -10,7 +10,7 @@ from mmseg.models import MixVisionTransformer
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from .recompute import recomputed
+from ...recompute import recomputed
 
 
 @MODELS.register_module()
