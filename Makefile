@@ -29,7 +29,7 @@ test: oracle
 test-gpu: install
 	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'
 	$(BIN)/python -m pytest -q -m cuda
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed.py --amp
 
 test-install:
 	tests/install.sh $(PYTHON) wheel

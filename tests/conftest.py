@@ -74,3 +74,8 @@ def spconv_cpu(monkeypatch):
 def image_data(tmp_path_factory) -> Path:
     """Tiny image data sets, in their own layouts."""
     return write_image_data(tmp_path_factory.mktemp('images'))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker('cuda') and not torch.cuda.is_available():
+        pytest.skip('needs a GPU')

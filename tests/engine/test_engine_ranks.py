@@ -114,3 +114,14 @@ def test_ranks_that_find_different_checkpoints_stop(config, tmp_path):
     )
     status, output = mmuda('train', path, '--resume', ranks=2)
     assert status == 1 and 'would start at the iterations [2, 0]' in output
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize('name', ['cvkd', 'ganda-stage1_sim2camvid'])
+def test_nccl_with_mixed_precision_and_synchronised_norms(name, config, tmp_path):
+    path = write_config(
+        config(name, {'optim_wrapper.loss_scale': 128.0}), tmp_path / 'a.py', EACH_RANK
+    )
+    status, output = mmuda('train', path, '--amp', '--sync-bn', 'torch', ranks=2)
+    assert status == 0, output
+    assert same_state(*(rank['state'] for rank in each_rank(tmp_path / 'run')))

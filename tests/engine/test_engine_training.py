@@ -151,7 +151,7 @@ def test_teacher_ignores_a_step_that_the_scaler_skips(simulated, tmp_path, fused
     assert hook.updates == [0, 1]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+@pytest.mark.cuda
 def test_mixed_precision(simulated, tmp_path):
     cfg = tiny_config(simulated, tmp_path, {'optim_wrapper.loss_scale': 128.0})
     runs.enable_amp(cfg)

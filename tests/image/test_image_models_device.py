@@ -9,8 +9,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mmuda_plugin.image.photometric import gaussian_blur
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
-
 
 @pytest.fixture
 def model_and_data(image_data, tmp_path):
@@ -57,7 +55,7 @@ def test_no_pass_reads_the_device_or_waits_for_a_transfer(model_and_data):
     assert transfers.waits and not any(transfers.waits)
 
 
-@needs_gpu
+@pytest.mark.cuda
 @pytest.mark.parametrize('dtype', [None, torch.float16])
 def test_no_pass_synchronises_with_cuda(model_and_data, dtype):
     model, data = model_and_data
@@ -72,7 +70,7 @@ def test_no_pass_synchronises_with_cuda(model_and_data, dtype):
 
 @pytest.mark.parametrize(
     ('device', 'dtype'),
-    [('cpu', torch.bfloat16), pytest.param('cuda', torch.float16, marks=needs_gpu)],
+    [('cpu', torch.bfloat16), pytest.param('cuda', torch.float16, marks=pytest.mark.cuda)],
 )
 def test_all_three_networks_follow_autocast(model_and_data, device, dtype):
     model, data = model_and_data

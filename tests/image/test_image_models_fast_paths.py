@@ -12,8 +12,7 @@ from torch import nn
 
 from mmuda_plugin.image.models import DAFormerHead, MiT, convolution, winograd
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
-DEVICES = pytest.mark.parametrize('device', ['cpu', pytest.param('cuda', marks=needs_gpu)])
+DEVICES = pytest.mark.parametrize('device', ['cpu', pytest.param('cuda', marks=pytest.mark.cuda)])
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,6 @@ from mmuda_plugin.sparse import SparseConv
 from mmuda_plugin.sparse.spconv_binding import SpconvPyramid, find_library
 from mmuda_plugin.uda import Step
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
 # Operators that read a value, or whose output's size depends on values.
 WAITING = 'aten._local_scalar_dense', 'aten.nonzero', 'aten.masked_select', 'aten._unique'
 
@@ -71,7 +70,7 @@ def test_autocast_changes_the_terms_little(setup):
     torch.testing.assert_close(found, expected, rtol=0.05, atol=1e-4)
 
 
-@needs_gpu
+@pytest.mark.cuda
 def test_terms_are_the_same_on_cuda(setup):
     model, data = setup
     expected = terms(deepcopy(model), data)
@@ -79,7 +78,7 @@ def test_terms_are_the_same_on_cuda(setup):
     torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-5)
 
 
-@needs_gpu
+@pytest.mark.cuda
 def test_cuda_pass_never_synchronises(setup, monkeypatch):
     # spconv itself reads the size of each coarser level back, so this is on the built-in engine.
     monkeypatch.setattr('mmuda_plugin.sparse.engines.find_library', lambda: None)
@@ -94,7 +93,7 @@ def test_cuda_pass_never_synchronises(setup, monkeypatch):
     assert loss.isfinite()
 
 
-@needs_gpu
+@pytest.mark.cuda
 def test_teacher_runs_in_half_precision_on_spconv(setup):
     if not find_library():
         pytest.skip('needs a CUDA build of spconv')

@@ -26,7 +26,6 @@ SHAPES = {
     'flat': dict(count=60, low=(1, -9, 0), extent=(11, 11, 1)),
     'several tiles': dict(count=900, low=(-9, -8, -5), extent=(17, 15, 11)),
 }
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
 
 
 @pytest.fixture(
@@ -34,8 +33,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GP
         'numba',
         'torch',
         'spconv',
-        pytest.param('torch on cuda', marks=needs_gpu),
-        pytest.param('spconv on cuda', marks=needs_gpu),
+        pytest.param('torch on cuda', marks=pytest.mark.cuda),
+        pytest.param('spconv on cuda', marks=pytest.mark.cuda),
     ]
 )
 def engine(request):

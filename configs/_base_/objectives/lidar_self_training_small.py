@@ -6,4 +6,5 @@ lasermix = dict(self_training=_wedges)
 sac_lm = dict(self_training=_wedges, sparsity=dict(weight=0.3, kl_classes='sum'))
 polarmix = dict(self_training=dict(mixer=dict(align=True, instance_classes=[0])))
 cosmix = dict(self_training=_wedges, into_source=_wedges)
-small_teacher = dict(ema_decay=0.9, interval=10)
+# Averaged statistics blend the source, the mix and the target, and so skew the labels.
+small_teacher = dict(ema_decay=0.9, interval=10, batch_norm='batch')

@@ -1,0 +1,6 @@
+_base_ = [
+    '../cvkd/cvkd_minkunet34_synlidar2semanticposs.py',
+    '../_base_/objectives/recommended_lidar.py',
+]
+
+model = _base_.recommended

@@ -1,0 +1,5 @@
+_base_ = ['cvkd_kitti64to16.py', '../_base_/objectives/recommended_lidar.py']
+
+_base_.recommended.objectives.self_training.mixer.align = True
+model = _base_.recommended
+train_cfg = dict(max_iters=1000)
