@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from mmuda_plugin.image.data import GTA5
+from mmuda_plugin.image.data.statistics import class_pixels
 from mmuda_plugin.lidar import SemanticKITTI
 from mmuda_plugin.lidar.scan_files import label_path
 
@@ -53,6 +54,9 @@ def main() -> None:
             cv2.imwrite(str(root / f'{part}.png'), array, [cv2.IMWRITE_PNG_COMPRESSION, 6])
             link(root / f'{part}.png', root / part, args.count)
         report(GTA5, data_root=root)
+        dataset, start = GTA5(data_root=root), time.perf_counter()
+        class_pixels(dataset)
+        print(f'Class statistics, first start: {time.perf_counter() - start:.1f} s')
 
 
 if __name__ == '__main__':

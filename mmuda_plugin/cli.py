@@ -2,9 +2,11 @@
 
 import argparse
 import errno
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -100,6 +102,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """The hosts' imports make many lasting objects, which the collector would keep visiting."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@_importing()
 def _config(args: argparse.Namespace) -> Any:
     from .engine.config import load_config, parse_options
 

@@ -13,7 +13,8 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ..compat.partial_backward import backward_part
-from ..errors import InputError, as_list, check_number
+from ..errors import InputError
+from .objective_configs import build_objectives, read_spans
 from .objectives import Objective
 from .preprocessor import DomainPreprocessor
 from .statistics import statistics_momentum
@@ -49,11 +50,7 @@ class DomainAdaptor(BaseModel):
         segmentor = MODELS.build(deepcopy(student))
         super().__init__(data_preprocessor=DomainPreprocessor(segmentor))
         self.student = segmentor
-        built = _build_objectives(objectives)
-        self.spans = {name: _span(name, objectives[name] or {}) for name in built}
-        edges = {0, *(end for _, end in self.spans.values() if end < 1)}
-        if gaps := [at for at in edges if not any(a <= at < b for a, b in self.spans.values())]:
-            raise InputError(f'No objective is on at {min(gaps):.0%} of the run. Widen a `during`.')
+        built, self.spans = build_objectives(objectives), read_spans(objectives)
         for objective in built.values():
             objective.setup(self.student)
         self.objectives: Any = nn.ModuleDict(built)
@@ -129,6 +126,7 @@ class DomainAdaptor(BaseModel):
             for label, objective in self.objectives.items()
             if self.spans[label][0] <= step.progress < self.spans[label][1]
         }
+        _unlog(self.objectives.keys() - active.keys())
         # What an objective will need later is checked at the start too.
         self._prepare(batches, active if step.iteration else self.objectives)
         # A host adds the batches, such as a mix, that other objectives read.
@@ -170,33 +168,8 @@ class DomainAdaptor(BaseModel):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 
-def _span(name: str, config: Mapping) -> tuple[float, float]:
-    key, span = f'model.objectives.{name}.during', as_list(config.get('during', (0, 1)))
-    for share in span:
-        check_number(f'Each of {key}', share, 0, 1)
-    if len(span) != 2 or span[0] >= span[1]:
-        raise InputError(f'{key} must be a start and a later end, such as (0.5, 1), not {span}.')
-    return span[0], span[1]
-
-
-def _build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective]:
-    usual = {getattr(kind, 'usual_name', None) for kind in MODELS.module_dict.values()}
-    active = [name for name, config in configs.items() if config is not None]
-    objectives = {}
-    for name, config in configs.items():
-        key = f'model.objectives.{name}'
-        if config is None and name in usual:
-            continue
-        if config is None or 'type' not in config:
-            raise InputError(
-                f'{key} names no objective. Check its spelling against '
-                f'{[other for other in active if other != name]}, or give it a type.'
-            )
-        if 'loss' in name:
-            raise InputError(f'Rename {key}: mmengine optimises all it logs under "loss".')
-        objectives[name] = MODELS.build({k: v for k, v in config.items() if k != 'during'})
-        if not isinstance(objectives[name], Objective):
-            raise InputError(f'{key} has type {config["type"]}, which is not an Objective.')
-    if not objectives:
-        raise InputError('model.objectives is empty or all off. Leave at least one objective on.')
-    return objectives
+def _unlog(names: set[str]) -> None:
+    """mmengine's log would go on printing the last terms of objectives that are now off."""
+    scalars = MessageHub.get_current_instance().log_scalars
+    for key in [key for key in scalars if key.removeprefix('train/').partition('.')[0] in names]:
+        del scalars[key]

@@ -46,6 +46,7 @@ class Transfers(TorchDispatchMode):
         return result
 
 
+@pytest.mark.skipif(torch.__version__ < '2.6', reason='needs recomputation on meta tensors')
 def test_no_pass_reads_the_device_or_waits_for_a_transfer(model_and_data):
     # Meta tensors have no values, so item(), nonzero(), unique() or a mask as an index would raise.
     model, data = model_and_data

@@ -6,6 +6,7 @@ from helpers import CONFIGS, same_state, tiny_config
 from hypothesis import given
 from hypothesis import strategies as st
 from mmengine.dataset import pseudo_collate
+from mmengine.hooks import Hook
 from mmengine.optim import OptimWrapper
 from mmengine.registry import DATASETS, MODELS
 
@@ -53,9 +54,15 @@ def test_objectives_take_turns(simulated, tmp_path):
         'model.objectives.cross_view.during': (0, 0.75),
         'model.objectives.entropy.during': (0.5, 1),
     }
-    logged = runs.train(tiny_config(simulated, tmp_path, options)).message_hub.log_scalars
-    terms = 'supervised.loss_ce', 'cross_view.loss_ce', 'entropy.loss_entropy'
-    assert [len(logged[f'train/{term}'].data[0]) for term in terms] == [4, 3, 2]
+    turns = []
+
+    class Watch(Hook):
+        def after_train_iter(self, runner, outputs, **_):
+            turns.append(('cross_view.loss_ce' in outputs, 'entropy.loss_entropy' in outputs))
+
+    logged = runs.train(tiny_config(simulated, tmp_path, options), Watch()).message_hub.log_scalars
+    assert turns == [(True, False), (True, False), (True, True), (False, True)]
+    assert 'train/cross_view.loss_ce' not in logged and 'train/entropy.loss_entropy' in logged
 
 
 @pytest.mark.parametrize(
