@@ -150,9 +150,16 @@ class CVKDHook(TeacherHook):
     def after_train_iter(self, runner: Runner, batch_idx: int, **_: Any) -> None:
         if runner.iter and not self.every_n_train_iters(runner, self.interval):
             return
+        hub = runner.message_hub
         for objective in unwrapped_model(runner).objectives.values():
-            if isinstance(objective, CrossViewDistillation) and objective.last_target is not None:
-                standard, compressed = objective.last_target
-                agreement = (standard.argmax(1) == compressed.argmax(1)).float().mean()
-                runner.message_hub.update_scalar('train/agreement', agreement)
-                runner.message_hub.update_scalar('train/target_entropy', losses.entropy(standard))
+            if not isinstance(objective, CrossViewDistillation):
+                continue
+            if objective.last_target is None:
+                # It is off by now, and the log would go on printing its last values.
+                hub.log_scalars.pop('train/agreement', None)
+                hub.log_scalars.pop('train/target_entropy', None)
+                continue
+            (standard, compressed), objective.last_target = objective.last_target, None
+            agreement = (standard.argmax(1) == compressed.argmax(1)).float().mean()
+            hub.update_scalar('train/agreement', agreement)
+            hub.update_scalar('train/target_entropy', losses.entropy(standard))

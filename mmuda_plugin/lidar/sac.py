@@ -20,7 +20,7 @@ class SparsityConsistency(Objective):
     """
 
     usual_name = 'sparsity'
-    passes = ('strong',)
+    passes = own_passes = ('strong',)
     needs_teacher = True
 
     def __init__(self, *, weight: float = 0.1, kl_classes: Literal['mean', 'sum'] = 'mean') -> None:

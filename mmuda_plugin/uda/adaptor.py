@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..compat.partial_backward import backward_part
 from ..errors import InputError
-from .objective_configs import build_objectives, read_spans
+from .objective_configs import build_objectives, check_together, read_spans
 from .objectives import Objective
 from .preprocessor import DomainPreprocessor
 from .statistics import statistics_momentum
@@ -51,6 +51,7 @@ class DomainAdaptor(BaseModel):
         super().__init__(data_preprocessor=DomainPreprocessor(segmentor))
         self.student = segmentor
         built, self.spans = build_objectives(objectives), read_spans(objectives)
+        check_together(built, self.spans, objectives)
         for objective in built.values():
             objective.setup(self.student)
         self.objectives: Any = nn.ModuleDict(built)
@@ -121,14 +122,12 @@ class DomainAdaptor(BaseModel):
     def _passes(self, batches: Mapping[str, Batch]) -> Iterator[dict[str, Tensor]]:
         """Yield the terms of all objectives, one pass at a time."""
         step = Step(batches, self)
-        active = {
-            label: objective
-            for label, objective in self.objectives.items()
-            if self.spans[label][0] <= step.progress < self.spans[label][1]
-        }
+        active = step.active
         _unlog(self.objectives.keys() - active.keys())
-        # What an objective will need later is checked at the start too.
-        self._prepare(batches, active if step.iteration else self.objectives)
+        self._prepare(batches, active)
+        if not step.iteration and len(active) < len(self.objectives):
+            # What an objective will need later is checked now, on batches that are then dropped.
+            self._prepare({name: copy(batch) for name, batch in batches.items()}, self.objectives)
         # A host adds the batches, such as a mix, that other objectives read.
         hosts_first = sorted(active.items(), key=lambda pair: not pair[1].makes_pseudo_labels)
         is_held = any(objective.owns_statistics for objective in active.values())

@@ -28,7 +28,7 @@ class MaskedConsistency(Objective):
     """
 
     usual_name = 'masked'
-    passes = ('masked',)
+    passes = own_passes = ('masked',)
 
     def __init__(
         self, *, masker: dict, weight: float = 1.0, update_statistics: bool = True

@@ -1,11 +1,15 @@
 """Read ``model.objectives``: what is on, and in which part of the run."""
 
+import itertools
 from collections.abc import Mapping
+from typing import Any
 
 from mmengine.registry import MODELS
 
 from ..errors import InputError, as_list, check_number
 from .objectives import Objective
+
+_LABEL_SETTINGS = {'labels', 'threshold', 'weighting', 'balance'}
 
 
 def build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective]:
@@ -33,12 +37,36 @@ def build_objectives(configs: Mapping[str, dict | None]) -> dict[str, Objective]
 
 
 def read_spans(configs: Mapping[str, dict | None]) -> dict[str, tuple[float, float]]:
-    """Each objective's ``during``. Together they must cover the run."""
-    spans = {name: _span(name, config) for name, config in configs.items() if config is not None}
-    edges = {0, *(end for _, end in spans.values() if end < 1)}
-    if gaps := [at for at in edges if not any(a <= at < b for a, b in spans.values())]:
-        raise InputError(f'No objective is on at {min(gaps):.0%} of the run. Widen a `during`.')
-    return spans
+    """Each objective's ``during``."""
+    return {name: _span(name, config) for name, config in configs.items() if config is not None}
+
+
+def check_together(
+    objectives: Mapping[str, Objective],
+    spans: Mapping[str, tuple[float, float]],
+    configs: Mapping[str, Any],
+) -> None:
+    """Some loss must be on throughout, and objectives that are on together must not collide."""
+    training = [spans[name] for name in objectives if not objectives[name].owns_statistics]
+    edges = {0, *(end for _, end in training if end < 1)}
+    if gaps := [at for at in edges if not any(a <= at < b for a, b in training)]:
+        raise InputError(f'No loss is on at {min(gaps):.0%} of the run. Widen a `during`.')
+    for a, b in itertools.combinations(objectives, 2):
+        if max(spans[a][0], spans[b][0]) >= min(spans[a][1], spans[b][1]):
+            continue
+        first, second = objectives[a], objectives[b]
+        if shared := {*first.own_passes} & {*second.own_passes}:
+            raise InputError(
+                f'model.objectives.{a} and {b} both make the batch of the pass {min(shared)!r}. '
+                'Switch one off, or let them take turns with `during`.'
+            )
+        if first.makes_pseudo_labels and second.makes_pseudo_labels:
+            for key in _LABEL_SETTINGS & configs[b].keys():
+                if configs[b][key] != configs[a].get(key):
+                    raise InputError(
+                        f'model.objectives.{b}.{key} would do nothing, as {a} makes the pseudo '
+                        f'labels for both. Set model.objectives.{a}.{key} in its place.'
+                    )
 
 
 def _span(name: str, config: Mapping) -> tuple[float, float]:

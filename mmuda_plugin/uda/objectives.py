@@ -17,6 +17,7 @@ class Objective(nn.Module):
     Attributes:
         usual_name: Its key in ``model.objectives`` in the shipped configs.
         passes: Those of ``step.PASSES`` that it has terms in.
+        own_passes: Those among them whose batch it makes, such as a mix.
         needs_teacher: Whether it calls ``step.teacher``.
         makes_pseudo_labels: Whether it is a host, which defines ``pseudo_labels``.
         owns_statistics: Whether the student's running statistics are held for it to set.
@@ -26,6 +27,7 @@ class Objective(nn.Module):
 
     usual_name: ClassVar[str | None] = None
     passes: tuple[str, ...] = ()
+    own_passes: tuple[str, ...] = ()
     needs_teacher = False
     makes_pseudo_labels = False
     owns_statistics = False

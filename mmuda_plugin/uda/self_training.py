@@ -59,6 +59,7 @@ class SelfTraining(Objective):
         self.needs_teacher = labels == 'teacher'
         self.mixer = None if mixer is None else MODELS.build(mixer)
         self.passes = ('target',) if mixer is None else (getattr(self.mixer, 'pass_name', 'mixed'),)
+        self.own_passes = () if mixer is None else self.passes
 
     def setup(self, student: Any) -> None:
         self.ignore_index = student.decode_head.ignore_index

@@ -85,6 +85,7 @@ class Step:
         notes: Where an objective keeps things between its passes, under itself as the key.
         iteration: How many iterations the run has done. Without a Runner, 0.
         progress: The same, as a share of the whole run.
+        active: By name, the objectives that are on at this point of the run.
     """
 
     def __init__(self, batches: Mapping[str, Batch], model: Any) -> None:
@@ -95,6 +96,11 @@ class Step:
         training = hub.get_info('loop_stage') == 'train'
         self.iteration: int = hub.get_info('iter', 0) if training else 0
         self.progress: float = self.iteration / (hub.get_info('max_iters') or 1)
+        self.active = {
+            name: objective
+            for name, objective in model.objectives.items()
+            if model.spans[name][0] <= self.progress < model.spans[name][1]
+        }
         self._student_outputs: dict[str, Any] = {}
         self._teacher_outputs: dict[str, Any] = {}
 
@@ -115,9 +121,9 @@ class Step:
 
     @cached_property
     def pseudo_labels(self) -> PseudoLabels:
-        """The target's labels, from the first objective that makes any."""
+        """The target's labels, from the first host that is on or, with none, the first host."""
         with torch.no_grad():
-            for objective in self.model.objectives.values():
+            for objective in *self.active.values(), *self.model.objectives.values():
                 if objective.makes_pseudo_labels:
                     return objective.pseudo_labels(self)
         raise InputError(

@@ -5,6 +5,7 @@ import torch
 from helpers import CONFIGS, same_state, tiny_config
 from hypothesis import given
 from hypothesis import strategies as st
+from image_configs import reduced
 from mmengine.dataset import pseudo_collate
 from mmengine.hooks import Hook
 from mmengine.optim import OptimWrapper
@@ -51,6 +52,7 @@ def test_balance_admits_labels_that_the_threshold_would_not(simulated, tmp_path)
 def test_objectives_take_turns(simulated, tmp_path):
     options = {
         'train_cfg.max_iters': 4,
+        'default_hooks.teacher.interval': 1,
         'model.objectives.cross_view.during': (0, 0.75),
         'model.objectives.entropy.during': (0.5, 1),
     }
@@ -62,7 +64,8 @@ def test_objectives_take_turns(simulated, tmp_path):
 
     logged = runs.train(tiny_config(simulated, tmp_path, options), Watch()).message_hub.log_scalars
     assert turns == [(True, False), (True, False), (True, True), (False, True)]
-    assert 'train/cross_view.loss_ce' not in logged and 'train/entropy.loss_entropy' in logged
+    assert not {'train/cross_view.loss_ce', 'train/agreement'} & logged.keys()
+    assert 'train/entropy.loss_entropy' in logged
 
 
 @pytest.mark.parametrize(
@@ -89,3 +92,38 @@ def test_statistics_follow_the_plain_target_and_change_no_weight(simulated, tmp_
     for key, value in alone.student.named_buffers():
         if 'running' in key:
             torch.testing.assert_close(model.student.get_buffer(key), value)
+
+
+@pytest.mark.parametrize(
+    'objectives, message',
+    [
+        (dict(more=dict(type='SelfTraining', mixer=dict(type='LaserMix'))), "of the pass 'mixed'"),
+        (dict(more=dict(type='SelfTraining', threshold=0.5)), 'more.threshold would do nothing'),
+        (
+            dict(
+                supervised=None,
+                self_training=dict(during=(0, 0.9)),
+                statistics=dict(type='TargetStatistics'),
+            ),
+            'No loss is on at 90%',
+        ),
+    ],
+)
+def test_objectives_that_collide(simulated, tmp_path, objectives, message):
+    cfg = tiny_config(simulated, tmp_path, {'model.objectives': objectives}, LASERMIX)
+    with pytest.raises(InputError, match=message):
+        MODELS.build(cfg.model)
+
+
+def test_a_later_host_makes_its_own_labels(simulated, tmp_path):
+    later = dict(type='SelfTraining', threshold=0.0, during=(0.5, 1))
+    objectives = dict(self_training=dict(threshold=1.0, during=(0, 0.5)), later=later)
+    options = {'model.objectives': objectives, 'load_from': None}
+    runner = runs.train(tiny_config(simulated, tmp_path, options, LASERMIX))
+    assert runner.message_hub.get_scalar('train/later.confident').current() == 1
+
+
+def test_geometry_goes_on_a_host_that_starts_late(image_data, tmp_path):
+    options = {'model.objectives.self_training.during': (0.5, 1)}
+    logged = runs.train(reduced('ganda_sim2camvid', image_data, tmp_path, options)).message_hub
+    assert len(logged.get_scalar('train/geometry.loss_sgc_target').data[0]) == 2

@@ -10,5 +10,5 @@ polarmix = dict(
 cosmix = dict(
     supervised=None,
     self_training=dict(_mixed, loss='dice', mixer=dict(type='CoSMix', into='target')),
-    into_source=dict(_mixed, loss='dice', mixer=dict(type='CoSMix', into='source')),
+    into_source=dict(type='SelfTraining', loss='dice', mixer=dict(type='CoSMix', into='source')),
 )

@@ -134,7 +134,7 @@ class GeometryAware(Objective):
             return self._point_terms(step, step.notes[self])
         mixes = any(
             objective.makes_pseudo_labels and 'mixed' in objective.passes
-            for objective in step.model.objectives.values()
+            for objective in step.active.values()
         )
         if self.consistency is None or name == ('target' if mixes else 'mixed'):
             return {}
