@@ -10,7 +10,8 @@ cd "$folder"
 "$1" -m venv env
 . env/bin/activate
 
-origin="git+file://$checkout"
+# Older pips take extras only with a URL that has a host.
+origin="git+file://localhost$checkout"
 if [ "$2" = wheel ]; then
     pip wheel --quiet --no-deps "$origin"
     origin="file://$(ls "$folder"/mmuda_plugin-*.whl)"
