@@ -13,6 +13,7 @@ from ..compat.checkpoint_files import latest_checkpoint
 from ..errors import InputError, WeightsError
 from .defaults import complete
 from .spelling import constructor_arguments, naming_misspellings
+from .trained import SUPERVISED, chosen_checkpoint
 
 
 def train(cfg: Config, *hooks: Hook) -> Runner:
@@ -26,7 +27,7 @@ def train(cfg: Config, *hooks: Hook) -> Runner:
 
 def test(cfg: Config, checkpoint: str) -> dict[str, float]:
     """Score a checkpoint, and write the scores to ``metrics.json`` in the work directory."""
-    cfg.load_from, cfg.resume = checkpoint, False
+    cfg.load_from, cfg.resume = chosen_checkpoint(checkpoint), False
     dataset = cfg.test_dataloader.dataset
     # The hosts' data sets are in their own registries, and always read labels.
     kind = DATASETS.module_dict.get(dataset.type)
@@ -34,8 +35,7 @@ def test(cfg: Config, checkpoint: str) -> dict[str, float]:
         dataset.labelled = True
     if cfg.model.type != 'DomainAdaptor':
         # The wrapper takes the student from any checkpoint, and refuses weights that do not fit.
-        objectives = dict(supervised=dict(type='Supervised'))
-        cfg.model = dict(type='DomainAdaptor', student=cfg.model, objectives=objectives)
+        cfg.model = dict(type='DomainAdaptor', student=cfg.model, objectives=SUPERVISED)
     with _runner(cfg) as runner:
         return runner.test()
 

@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Subset
 from tqdm import tqdm
 
+from ..engine.trained import chosen_checkpoint
 from ..errors import InputError
 from ..files import write_atomically
 from ..uda import Supervised
@@ -48,6 +49,7 @@ def pseudo_label(
         flip: Average the class probabilities with those of the mirrored image.
     """
     init_default_scope(cfg.get('default_scope', 'mmseg'))
+    checkpoint = chosen_checkpoint(checkpoint)
     out, dataset = Path(out), images_to_label(cfg, images, domain, focal)
     predictor = _Predictor(cfg, checkpoint, dataset.metainfo['classes'], flip)
     infos = [dataset.get_data_info(index) for index in range(len(dataset))]

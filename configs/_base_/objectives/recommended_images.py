@@ -1,0 +1,9 @@
+# The source alone for 40% of the run, and then self-training. docs/recommended.md has the ablation.
+rest = (0.4, 1)
+recommended = dict(
+    objectives=dict(
+        self_training=dict(threshold=0.9, weighting='mask', balance=0.6, during=rest),
+        masked=dict(type='MaskedConsistency', masker=dict(type='PatchMask'), during=rest),
+        statistics=dict(type='TargetStatistics', during=(0.9, 1)),
+    )
+)

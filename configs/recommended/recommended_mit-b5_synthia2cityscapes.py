@@ -1,0 +1,3 @@
+_base_ = ['../hrda/hrda_mit-b5_synthia2cityscapes.py', '../_base_/objectives/recommended_images.py']
+
+model = _base_.recommended
