@@ -14,7 +14,7 @@ from ...engine.file_checks import check_samples
 from ...engine.subsets import subset
 from ...errors import InputError, as_list, check_choice, check_number
 from . import files, stored, views
-from .classes import CLASS_SETS, lookup_table, palette
+from .classes import CLASS_SETS, label_ids, lookup_table, palette
 from .transforms import ViewPipeline
 from .views import Intrinsics
 
@@ -105,7 +105,11 @@ class ImageDataset(BaseDataset):
         self._wanted, self.check_files = indices, check_files
         super().__init__(
             data_root=str(_folder('data_root', data_root)),
-            metainfo=dict(classes=list(CLASS_SETS[classes]), palette=palette(classes)),
+            metainfo=dict(
+                classes=list(CLASS_SETS[classes]),
+                palette=palette(classes),
+                label_ids=label_ids(self.ids, classes),
+            ),
             data_prefix={},
             serialize_data=False,
             lazy_init=True,

@@ -88,12 +88,23 @@ def palette(classes: str) -> list[tuple[int, int, int]]:
     return [_KINDS[kinds[0]].colour for kinds in CLASS_SETS[classes].values()]
 
 
+def _raw_ids(ids: str, kinds: list[str]) -> list[int]:
+    raw = [getattr(_KINDS[kind], 'cityscapes' if ids == 'gta5' else ids) for kind in kinds]
+    return [id_ for id_ in raw if id_ is not None]
+
+
 def lookup_table(ids: str, classes: str) -> np.ndarray:
     """(256,) class number of each raw id of the data set ``ids``."""
     table = np.full(256, UNKNOWN, np.uint8)
     table[: ID_COUNTS[ids]] = IGNORE
-    column = 'cityscapes' if ids == 'gta5' else ids
     for number, kinds in enumerate(CLASS_SETS[classes].values()):
-        raw = [getattr(_KINDS[kind], column) for kind in kinds]
-        table[[id_ for id_ in raw if id_ is not None]] = number
+        table[_raw_ids(ids, kinds)] = number
     return table
+
+
+def label_ids(ids: str | None, classes: str) -> list[int]:
+    """Each class's id in the label files of ``ids``. A class that they lack takes their void."""
+    if ids is None:
+        return list(range(len(CLASS_SETS[classes])))
+    void = 11 if ids == 'camvid' else 0
+    return [next(iter(_raw_ids(ids, kinds)), void) for kinds in CLASS_SETS[classes].values()]
