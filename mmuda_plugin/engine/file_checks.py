@@ -2,13 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from mmengine.dist import get_dist_info
+from mmengine.dist import get_dist_info, is_main_process
 from mmengine.logging import print_log
 from platformdirs import user_cache_path
 from tqdm import tqdm
@@ -18,6 +20,28 @@ from ..errors import InputError
 _MAX_THREADS = 16
 _MAX_FAULTS = 10
 _ROUNDS, _MIN_ROUND = 50, 64
+
+Item = TypeVar('Item')
+Result = TypeVar('Result')
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], title: str | None = None
+) -> Iterator[Result]:
+    """``map(function, items)`` for work that reads files, with a progress bar if it has a title.
+
+    Few calls run ahead of the caller, so memory stays flat and an error ends the work at once.
+    """
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    ahead: deque[Future[Result]] = deque()
+    shown = title is not None and is_main_process()
+    bar = tqdm(desc=title, total=len(items), delay=2, disable=not shown)
+    with bar, ThreadPoolExecutor(threads) as pool:
+        for number in range(len(items)):
+            for item in items[number + len(ahead) : number + 2 * threads]:
+                ahead.append(pool.submit(function, item))
+            yield ahead.popleft().result()
+            bar.update()
 
 
 def check_samples(
@@ -56,11 +80,11 @@ def check_samples(
     step = max(len(order) // _ROUNDS, _MIN_ROUND)
     faults: dict[int, InputError] = {}
     bar = tqdm(desc=f'Checking the files in {root}', total=len(order), delay=2, disable=rank > 0)
-    with bar, ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+    with bar:
         for start in range(0, len(order), step):
             batch, passed = order[start : start + step], record.read()
             todo = [index for index in batch if stamps[index] not in passed]
-            found = zip(todo, pool.map(fault_of, todo), strict=True)
+            found = zip(todo, map_in_threads(fault_of, todo), strict=True)
             faults |= {index: fault for index, fault in found if fault is not None}
             record.add(stamps[index] for index in todo if index not in faults)
             bar.update(len(batch))
