@@ -1,6 +1,6 @@
 """The one model that every method trains."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from copy import copy, deepcopy
 from typing import Any
@@ -34,7 +34,12 @@ class DomainAdaptor(BaseModel):
         teacher: Options of the :class:`Teacher`, which exists only if an objective needs it.
         data_preprocessor: For a student that has none. The Runner passes on a config's variable of
             this name, which mmseg's configs have.
+
+    Attributes:
+        watcher: If set, it is shown the step after each pass, and must leave it as it is.
     """
+
+    watcher: Callable[[Step], None] | None = None
 
     def __init__(
         self,
@@ -139,6 +144,8 @@ class DomainAdaptor(BaseModel):
                     if name in objective.passes
                     for key, term in objective(step, name).items()
                 }
+            if self.watcher is not None:
+                self.watcher(step)
             step.release(name)
             if terms:
                 yield terms

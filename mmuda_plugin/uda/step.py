@@ -131,6 +131,15 @@ class Step:
             "model = dict(objectives=dict(self_training=dict(type='SelfTraining')))"
         )
 
+    def at_hand(self, name: str) -> dict[str, Any]:
+        """What is already known of batch ``name``, by the name of its method. Nothing is run."""
+        known = {
+            'pseudo_labels': vars(self).get('pseudo_labels') if name == 'target' else None,
+            'teacher': self._teacher_outputs.get(name),
+            'student': self._student_outputs.get(name),
+        }
+        return {key: value for key, value in known.items() if value is not None}
+
     def release(self, name: str) -> None:
         """Let go of the student's output on batch ``name``, whose terms are all made."""
         self._student_outputs.pop(name, None)
