@@ -82,15 +82,20 @@ def measure_sensor(scans: Iterable[np.ndarray]) -> Sensor | None:
 
 def _turns(points: np.ndarray, angles: np.ndarray) -> int:
     """The beams of a scan that is stored as KITTI's are, one turn after another. Otherwise 0."""
-    turn = beams_by_order(points)
-    sizes = np.bincount(turn)
-    if not _MIN_BEAMS <= len(sizes) <= _MAX_BEAMS:
-        return 0
-    # A return that straddles the seam makes a false turn of a few points.
-    real = sizes > 0.02 * np.median(sizes)
-    means = np.bincount(turn, angles) / sizes
-    spacing = np.median(np.diff(means[real])) if real.sum() >= _MIN_BEAMS else 0
-    return int(real.sum()) if np.median(np.abs(angles - means[turn])) < abs(spacing) else 0
+    x, y = points[:, :2].T
+    spin = 1 if np.median(x[:-1] * y[1:] - y[:-1] * x[1:]) >= 0 else -1
+    fits = [(1.0, 0)]
+    # A turn starts straight ahead or straight behind. The wrong guess blends neighbouring beams.
+    for side in 1, -1:
+        turn = beams_by_order(points[:, :2] * [side, side * spin])
+        sizes = np.bincount(turn)
+        # A return that straddles the seam makes a false turn of a few points.
+        real = sizes > 0.02 * np.median(sizes)
+        if _MIN_BEAMS <= real.sum() <= _MAX_BEAMS:
+            means = np.bincount(turn, angles) / sizes
+            spacing = max(abs(np.median(np.diff(means[real]))), ANGLE_STEP)
+            fits.append((np.abs(angles - means[turn]).mean() / spacing, int(real.sum())))
+    return min(fits)[1]
 
 
 def _peaks(elevations: np.ndarray) -> int | None:
