@@ -12,6 +12,7 @@ from matplotlib.colors import LogNorm, to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from PIL import Image
+from torch import Tensor
 
 Colour = Sequence[int]
 Panels = Mapping[str, np.ndarray]
@@ -22,6 +23,28 @@ UNLABELLED = 0, 0, 0
 RIGHT, WRONG, UNSCORED = (200, 200, 200), (178, 24, 43), (255, 255, 255)
 ERROR_KEYS = {'right': RIGHT, 'wrong': WRONG}
 DEPTH_MAP, DEPTH_RANGE = 'turbo_r', (3, 80)
+
+
+class Canvas:
+    """One scan or image, on which a value for each of its points or pixels can be drawn."""
+
+    depth: np.ndarray | None = None
+
+    def input(self) -> np.ndarray:
+        """A picture of the sample itself."""
+        raise NotImplementedError
+
+    def draw(self, colours: np.ndarray) -> np.ndarray:
+        """A picture with these colours for the points or pixels."""
+        raise NotImplementedError
+
+    def first(self, values: Tensor) -> np.ndarray:
+        """This sample's part of the values of a batch that starts with it."""
+        raise NotImplementedError
+
+    def predicted(self, logits: Tensor) -> np.ndarray:
+        """This sample's classes, from the logits of such a batch."""
+        return self.first(logits.argmax(1))
 
 
 def label_colours(labels: np.ndarray, palette: Sequence[Colour]) -> np.ndarray:

@@ -8,6 +8,7 @@ from .loop import ResumableTrainLoop
 from .metric import ConfusionMetric
 from .optimizers import ObjectiveOptimizers
 from .pairs import DomainPair, PairSampler
+from .picture_hook import PictureHook
 from .schedule import WarmupPolyLR
 from .work_dir import WorkDirHook
 
@@ -18,6 +19,7 @@ __all__ = [
     'DomainPair',
     'ObjectiveOptimizers',
     'PairSampler',
+    'PictureHook',
     'ResumableTrainLoop',
     'TeacherHook',
     'WarmupPolyLR',

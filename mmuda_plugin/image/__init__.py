@@ -11,5 +11,6 @@ from . import (  # noqa: F401
     ganda,
     models,
     patch_mask,
+    pictures,
     proda,
 )

@@ -1,7 +1,7 @@
 """The LiDAR side, on mmdet3d. Importing it registers its components."""
 
 from .. import compat  # noqa: F401
-from . import auxiliary, clan, discriminators, pcan  # noqa: F401
+from . import auxiliary, clan, discriminators, pcan, pictures  # noqa: F401
 from .adapter import DAdapter
 from .augment import RandomLinearMap, RandomSectors, RandomYaw
 from .cvkd import CrossViewDistillation, CVKDHook

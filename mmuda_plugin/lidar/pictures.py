@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
-from ..pictures import share_colours
+from ..engine.picture_hook import batch_canvas
+from ..pictures import Canvas, share_colours
+from .batch import VoxelBatch
 from .voxelize import usable_rows
 
 _ASPECT = 4 / 3
@@ -53,3 +56,24 @@ def height_colours(points: np.ndarray) -> np.ndarray:
     heights = points[usable_rows(points), 2]
     low, high = np.quantile(heights, [0.02, 0.98]) if len(heights) else (0, 1)
     return share_colours(np.nan_to_num((points[:, 2] - low) / max(high - low, 1e-3)).clip(0, 1))
+
+
+class ScanCanvas(Canvas):
+    """(P, 3+) points, seen from above."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.points, self.window = points, Window.around(points)
+
+    def input(self) -> np.ndarray:
+        return self.draw(height_colours(self.points))
+
+    def draw(self, colours: np.ndarray) -> np.ndarray:
+        return top_view(self.points, colours, self.window)
+
+    def first(self, values: Tensor) -> np.ndarray:
+        return values[: len(self.points)].cpu().numpy()
+
+
+@batch_canvas.register
+def _first_scan(batch: VoxelBatch) -> ScanCanvas:
+    return ScanCanvas(batch.scans[0].standard.points)
