@@ -1,0 +1,1 @@
+"""``mmuda check``: read a config's data, list its problems, and draw the domain gap."""
