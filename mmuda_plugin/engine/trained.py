@@ -11,12 +11,16 @@ from ..compat.checkpoint_files import latest_checkpoint, saved_step
 from ..errors import InputError, WeightsError
 
 SUPERVISED = dict(supervised=dict(type='Supervised'))
+EXPORT_FORMAT = 1
+EXPORTED_WEIGHTS = 'model.pth'
 
 
 def chosen_checkpoint(path: str | Path) -> str:
     """``path`` itself or, for a work directory, its best checkpoint, or else its latest."""
     if not Path(path).is_dir():
         return str(path)
+    if (exported := Path(path, EXPORTED_WEIGHTS)).is_file() and not latest_checkpoint(str(path)):
+        return str(exported)
     if best := sorted(Path(path).glob('best_*.pth'), key=saved_step):
         return str(best[-1])
     if not (latest := latest_checkpoint(str(path))):
@@ -29,15 +33,35 @@ def load_student(cfg: Config, checkpoint: str | Path) -> tuple[Any, dict]:
 
     The config may be a method's or a plain segmentor's, and so may the checkpoint.
     """
-    init_default_scope(cfg.get('default_scope', 'mmengine'))
     checkpoint = chosen_checkpoint(checkpoint)
     saved = CheckpointLoader.load_checkpoint(checkpoint, 'cpu')
+    return build_student(cfg, saved, checkpoint), saved.get('meta', {})
+
+
+def build_student(cfg: Config, saved: dict, checkpoint: str) -> Any:
+    """The config's segmentor, with the weights of ``saved``, which is read from ``checkpoint``."""
+    init_default_scope(cfg.get('default_scope', 'mmengine'))
     student = cfg.model.student if cfg.model.type == 'DomainAdaptor' else cfg.model
     # The wrapper takes the student from any checkpoint, and refuses weights that do not fit.
     wrapper = dict(type='DomainAdaptor', student=student, objectives=SUPERVISED)
     model = MODELS.build(wrapper | dict(data_preprocessor=cfg.get('data_preprocessor')))
     try:
+        accept_export(saved, model)
         model.load_state_dict(saved.get('state_dict', saved))
     except WeightsError as error:
         raise InputError(f'{checkpoint}: {error}') from error
-    return model.student.eval(), saved.get('meta', {})
+    return model.student.eval()
+
+
+def accept_export(saved: dict, model: Any) -> None:
+    """Refuse an export of a later format, and make the weights of any other right for ``model``."""
+    meta = saved.get('meta', {})
+    if (version := meta.get('export_format', EXPORT_FORMAT)) not in range(1, EXPORT_FORMAT + 1):
+        raise WeightsError(
+            f'The export has format {version!r}, and this release reads up to {EXPORT_FORMAT}. '
+            'Upgrade mmuda_plugin.'
+        )
+    # Weights that were scaled to suit a stock backbone are scaled back for the one it replaced.
+    backbone = getattr(getattr(model, 'student', model), 'backbone', None)
+    for key, factor in meta.get('scaled_from', {}).pop(type(backbone).__name__, {}).items():
+        saved['state_dict'][key] = saved['state_dict'][key] / factor
