@@ -101,7 +101,7 @@ def draft_class_map(values: Iterable[int | Colour]) -> tuple[str, int]:
         )
     lines = [
         "# Drafted from the source's labels. Rename the classes, merge some as `car: [1, 2]`, and",
-        '# move what means no class to `ignore`. Keep num_classes in the config equal to the count.',
+        '# move what means no class to `ignore`. Then set num_classes in the config.',
         f'format_version: {FORMAT_VERSION}',
         'classes:',
     ]

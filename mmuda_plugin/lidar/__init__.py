@@ -6,10 +6,12 @@ from .adapter import DAdapter
 from .augment import RandomLinearMap, RandomSectors, RandomYaw
 from .cvkd import CrossViewDistillation, CVKDHook
 from .datasets import ScanDataset, SemanticKITTI, SemanticPOSS, SynLiDAR
+from .folder import ScanFolder
 from .masking import VoxelMask
 from .metric import PointIoU
 from .minkunet import MinkUNet34
 from .mixers import CoSMix, LaserMix, PolarMix
+from .nuscenes import NuScenesLidarseg
 from .pairs import ScanPair
 from .preprocessor import VoxelPreprocessor
 from .random_views import RandomDualVoxelize
@@ -26,6 +28,7 @@ __all__ = [
     'DualVoxelize',
     'LaserMix',
     'MinkUNet34',
+    'NuScenesLidarseg',
     'PointIoU',
     'PolarMix',
     'RandomDualVoxelize',
@@ -33,6 +36,7 @@ __all__ = [
     'RandomSectors',
     'RandomYaw',
     'ScanDataset',
+    'ScanFolder',
     'ScanPair',
     'SemanticKITTI',
     'SemanticPOSS',

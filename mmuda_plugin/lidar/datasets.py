@@ -1,4 +1,4 @@
-"""SynLiDAR, SemanticKITTI and SemanticPOSS, read from their folders as downloaded."""
+"""What all scan data sets share, and SynLiDAR, SemanticKITTI and SemanticPOSS as downloaded."""
 
 import logging
 import os
@@ -16,7 +16,8 @@ from ..engine.subsets import subset
 from ..errors import InputError, as_list, check_choice, check_number
 from . import scan_files
 from .beams import beams_by_elevation, beams_by_order
-from .classes import CLASS_SETS, lookup_table
+from .classes import class_info, lookup_table
+from .scan_format import ScanFormat
 from .scans import pack, points_of, select, with_points
 from .voxelize import usable_rows
 
@@ -38,52 +39,47 @@ class ScanPipeline(Compose):
 
 
 class ScanDataset(BaseDataset):
-    """A folder of sequences. It loads and packs scans itself; ``pipeline`` only augments them.
+    """Loads and packs scans itself; ``pipeline`` only augments them. A subclass finds the files.
 
     Args:
-        classes: The class set: ``'semantickitti'``, ``'semanticposs'``, ``'common7'`` or
-            ``'common6'``.
-        split: The benchmark's ``'train'`` or ``'val'`` sequences.
-        sequences: Folder names to use in place of a split.
-        frames: Frame numbers to keep in each sequence. By default, all.
         beam_step: Keep every n-th beam, from the top one, to imitate a sparser sensor.
         labelled: Whether labels are read. By default they are if there are any.
         indices: A count of scans, or their positions, as in mmengine.
+        max_scans: Keep at most this many, evenly spread.
         check_files: Check all files now. Otherwise each is checked only when it is read.
     """
 
-    name: ClassVar[str]
-    sensor_beams: ClassVar[int]
-    beams_in_order: ClassVar[bool] = False
+    name: str
+    """Stands, in the keys of caches, for all that decides how a file is read."""
+    sensor_beams: int
+    beams_in_order = False
     """Whether beams are told by the order of the points, rather than by their elevation."""
-    splits: ClassVar[dict[str, Sequence[int]]]
+    form = ScanFormat()
+    """For ``read_points(path, dataset.form)``, which reads any file as this data set would."""
 
     def __init__(
         self,
         *,
         data_root: str,
-        classes: str,
-        split: str = 'train',
-        sequences: Sequence[str | int] | None = None,
-        frames: Sequence[int] | None = None,
+        metainfo: dict,
         beam_step: int = 1,
         labelled: bool | None = None,
         pipeline: Sequence[Any] = (),
         indices: int | Sequence[int] | None = None,
+        max_scans: int | None = None,
         check_files: bool = True,
         lazy_init: bool = False,
     ) -> None:
-        check_choice('split', split, self.splits)
         check_number('beam_step', beam_step, 1, self.sensor_beams, whole=True)
+        check_choice('labelled', labelled, (None, True, False))
         check_choice('check_files', check_files, (True, False))
-        self._wanted, self.check_files = indices, check_files
-        self.split, self.sequences, self.frames = split, sequences, frames
+        if max_scans is not None:
+            check_number('max_scans', max_scans, 1, whole=True)
+        self._wanted, self.max_scans, self.check_files = indices, max_scans, check_files
         self.beam_step, self.labelled = beam_step, labelled
-        self._table = lookup_table(self.name, classes)
-        entries = CLASS_SETS[classes]
         super().__init__(
             data_root=str(Path(data_root).expanduser()),
-            metainfo=dict(classes=list(entries), palette=[c.colour for c in entries.values()]),
+            metainfo=metainfo,
             data_prefix={},
             serialize_data=False,
             lazy_init=True,
@@ -92,23 +88,36 @@ class ScanDataset(BaseDataset):
         if not lazy_init:
             self.full_init()
 
+    def _scans(self) -> list[Path]:
+        """The scans of the split, in order."""
+        raise NotImplementedError
+
+    def label_path(self, scan: str) -> str | None:
+        """The file where a scan's labels belong, if they are not in the scan's own."""
+        raise NotImplementedError
+
+    def _labels(self, scan: str, points: int) -> np.ndarray:
+        """(P,) class numbers."""
+        raise NotImplementedError
+
+    def _scored(self, paths: list[str]) -> list[str]:
+        """The scans to score, when it is left open whether there are labels."""
+        return paths if any(os.path.isfile(self.label_path(path) or '') for path in paths) else []
+
     @property
     def beams(self) -> int:
         """How many beams its scans have."""
         return -(-self.sensor_beams // self.beam_step)
 
     def load_data_list(self) -> list[dict]:
-        scans = [scan for folder in self._folders() for scan in scan_files.list_scans(folder)]
-        if self.frames is not None:
-            stems = {f'{int(frame):06d}' for frame in as_list(self.frames)}
-            if not (scans := [scan for scan in scans if scan.stem in stems]):
-                raise InputError(f'{self.data_root} has none of frames={self.frames}. Check them.')
-        paths = [str(scan) for scan in subset(scans, self._wanted, self.data_root, 'scan')]
+        paths = [str(scan) for scan in subset(self._scans(), self._wanted, self.data_root, 'scan')]
         if self.labelled is None:
-            self.labelled = any(os.path.isfile(scan_files.label_path(path)) for path in paths)
+            scored = self._scored(paths)
+            paths, self.labelled = scored or paths, bool(scored)
             if not self.labelled:
                 message = f'The scans in {self.data_root} have no labels, and will not be scored.'
                 print_log(message, 'current', logging.WARNING)
+        paths = spread(paths, self.max_scans or len(paths))
         if self.check_files:
             self._check(paths)
         return [{'lidar_path': path} for path in paths]
@@ -117,41 +126,32 @@ class ScanDataset(BaseDataset):
         needs_order = self.beams_in_order and self.beam_step > 1
 
         def check(index: int) -> None:
-            points = scan_files.count_points(paths[index])
+            points = scan_files.count_points(paths[index], self.form)
             if self.labelled:
-                scan_files.read_labels(paths[index], points, self._table)
+                self._labels(paths[index], points)
             if needs_order:
                 self._read({'lidar_path': paths[index]})
 
         check_samples(
             self.data_root,
-            [(path, scan_files.label_path(path)) if self.labelled else (path,) for path in paths],
+            [(path, self.label_path(path) or path) if self.labelled else (path,) for path in paths],
             check,
             settings=[_CHECK_VERSION, self.name, needs_order],
         )
-
-    def _folders(self) -> list[Path]:
-        found = scan_files.find_sequences(Path(self.data_root))
-        wanted = self.splits[self.split] if self.sequences is None else self.sequences
-        names = [f'{name:02d}' if isinstance(name, int) else name for name in as_list(wanted)]
-        missing = [name for name in names if name not in found]
-        fault = f'{self.data_root} lacks the sequences {missing}; it has {list(found)}.'
-        if missing == names or (missing and self.sequences is not None):
-            raise InputError(f"{fault} Add them, or set the data set's `sequences`.")
-        if missing:
-            print_log(f'{fault} Going on with part of the split.', 'current', logging.WARNING)
-        return [found[name] for name in names if name in found]
 
     def load(self, index: int) -> dict:
         """A scan before augmentation."""
         classes = len(self._metainfo['classes'])
         return self._read(self.get_data_info(index) | {'num_classes': classes})
 
+    def _arrays(self, scan: str) -> tuple[np.ndarray, np.ndarray | None]:
+        points = scan_files.read_points(scan, self.form)
+        return points, self._labels(scan, len(points)) if self.labelled else None
+
     def _read(self, info: dict) -> dict:
-        points = scan_files.read_points(info['lidar_path'])
+        points, labels = self._arrays(info['lidar_path'])
         scan = with_points(info, points)
-        if self.labelled:
-            labels = scan_files.read_labels(info['lidar_path'], len(points), self._table)
+        if labels is not None:
             scan['pts_semantic_mask'] = labels.astype(np.int64)
         if self.beam_step > 1:
             from_top = np.arange(self.sensor_beams)[::-1]
@@ -175,8 +175,68 @@ class ScanDataset(BaseDataset):
         return pack(self.pipeline(self.load(index)))
 
 
+def spread(paths: list[str], count: int) -> list[str]:
+    """At most ``count`` of them, evenly spaced."""
+    places = np.linspace(0, len(paths) - 1, min(len(paths), count))
+    return [paths[place] for place in places.round().astype(int)]
+
+
+class ScanSequences(ScanDataset):
+    """A benchmark's folder of sequences.
+
+    Args:
+        classes: The name of a class set, such as ``'semantickitti'`` or ``'common7'``.
+        split: The benchmark's ``'train'`` or ``'val'`` sequences.
+        sequences: Folder names to use in place of a split.
+        frames: Frame numbers to keep in each sequence. By default, all.
+    """
+
+    splits: ClassVar[dict[str, Sequence[int]]]
+
+    def __init__(
+        self,
+        *,
+        data_root: str,
+        classes: str,
+        split: str = 'train',
+        sequences: Sequence[str | int] | None = None,
+        frames: Sequence[int] | None = None,
+        **common: Any,
+    ) -> None:
+        check_choice('split', split, self.splits)
+        self.split, self.sequences, self.frames = split, sequences, frames
+        self._table = lookup_table(self.name, classes)
+        super().__init__(data_root=data_root, metainfo=class_info(self.name, classes), **common)
+
+    def _scans(self) -> list[Path]:
+        scans = [scan for folder in self._folders() for scan in scan_files.list_scans(folder)]
+        if self.frames is not None:
+            stems = {f'{int(frame):06d}' for frame in as_list(self.frames)}
+            if not (scans := [scan for scan in scans if scan.stem in stems]):
+                raise InputError(f'{self.data_root} has none of frames={self.frames}. Check them.')
+        return scans
+
+    def _folders(self) -> list[Path]:
+        found = scan_files.find_sequences(Path(self.data_root))
+        wanted = self.splits[self.split] if self.sequences is None else self.sequences
+        names = [f'{name:02d}' if isinstance(name, int) else name for name in as_list(wanted)]
+        missing = [name for name in names if name not in found]
+        fault = f'{self.data_root} lacks the sequences {missing}; it has {list(found)}.'
+        if missing == names or (missing and self.sequences is not None):
+            raise InputError(f"{fault} Add them, or set the data set's `sequences`.")
+        if missing:
+            print_log(f'{fault} Going on with part of the split.', 'current', logging.WARNING)
+        return [found[name] for name in names if name in found]
+
+    def label_path(self, scan: str) -> str:
+        return scan_files.label_path(scan)
+
+    def _labels(self, scan: str, points: int) -> np.ndarray:
+        return scan_files.read_labels(scan, points, self._table)
+
+
 @DATASETS.register_module()
-class SynLiDAR(ScanDataset):
+class SynLiDAR(ScanSequences):
     """The sub-set or the full set. It has no validation split."""
 
     name, sensor_beams = 'synlidar', 64
@@ -184,7 +244,7 @@ class SynLiDAR(ScanDataset):
 
 
 @DATASETS.register_module()
-class SemanticKITTI(ScanDataset):
+class SemanticKITTI(ScanSequences):
     """Sequences 00 to 10 have labels, and 08 is for validation."""
 
     name, sensor_beams = 'semantickitti', 64
@@ -194,7 +254,7 @@ class SemanticKITTI(ScanDataset):
 
 
 @DATASETS.register_module()
-class SemanticPOSS(ScanDataset):
+class SemanticPOSS(ScanSequences):
     """Sequence 03 is for validation, as in the CVKD-UDA paper."""
 
     name, sensor_beams = 'semanticposs', 40

@@ -1,4 +1,4 @@
-"""The ``velodyne/*.bin`` and ``labels/*.label`` files that the three data sets share."""
+"""Read a scan in any format, and the ``velodyne`` and ``labels`` folders of the benchmarks."""
 
 import os
 from collections.abc import Iterator
@@ -9,13 +9,12 @@ import numpy as np
 
 from ..errors import InputError
 from .classes import UNKNOWN
+from .cloud_formats import check_count, read_cloud
+from .scan_format import SUFFIXES, Fields, ScanFormat, suffix_of
 from .scan_layout import layout_fault
 
-MAX_POINTS = 10_000_000
-MAX_INTENSITY = 65_535
-"""No sensor reports more than 16 bits. A larger number is junk, and could overflow a network."""
-
-_POINT_BYTES, _LABEL_BYTES = 16, 4
+_PLAIN = ScanFormat()
+_LABEL_BYTES = 4
 _PARENTS = [
     Path(top, inner)
     for top in ('', 'dataset', 'SubDataset', 'sub_dataset')
@@ -38,7 +37,7 @@ def find_sequences(root: Path) -> dict[str, Path]:
 def list_scans(sequence: Path) -> list[Path]:
     """A sequence's scan files in order, without the hidden copies that macOS leaves."""
     folder = sequence / 'velodyne'
-    with _reading(folder):
+    with reading(folder):
         names = sorted(name for name in os.listdir(folder) if name.endswith('.bin'))
     if not (scans := [folder / name for name in names if name[0] != '.']):
         raise InputError(f'{folder} has no .bin file. Unpack the scans into it.')
@@ -53,7 +52,8 @@ def label_path(scan: str | Path) -> str:
 
 
 @contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
+def reading(path: str | Path) -> Iterator[None]:
+    """Turn the system's refusal to read ``path`` into an ``InputError``."""
     try:
         yield
     except OSError as error:
@@ -63,36 +63,54 @@ def _reading(path: str | Path) -> Iterator[None]:
         ) from error
 
 
-def count_points(path: str | Path) -> int:
-    """Check a scan file from its size and a few kilobytes, and count its points."""
-    with _reading(path):
+def count_points(path: str | Path, form: ScanFormat = _PLAIN) -> int:
+    """Check a scan file and count its points. Of a ``.bin``, this reads a few kilobytes."""
+    if suffix_of(path) != '.bin':
+        return len(read_points(path, form))
+    width = form.width(path)
+    with reading(path):
         size = os.path.getsize(path)
-        points, spare = divmod(size, _POINT_BYTES)
-        if points > MAX_POINTS:
-            raise InputError(
-                f'{path} has {points:,} points; the limit is {MAX_POINTS:,}. Split it.'
-            )
-        fault = points and layout_fault(np.memmap(path, '<f4', 'r', shape=size // 4))
+        points, spare = divmod(size, 4 * width)
+        check_count(path, points)
+        values = np.memmap(path, '<f4', 'r', shape=size // 4) if points else np.zeros(0)
+        near = not (form.moves or isinstance(form.columns, list | tuple))
+        fault = layout_fault(values, width, near=near)
+    other = 'A ScanFolder takes other `columns`, and a `unit` and an `origin`.'
     if fault:
         raise InputError(
             f'{path} seems to hold {fault}. Save it as float32 x, y, z, intensity, in metres from '
-            'the sensor.'
+            f'the sensor. {other}'
         )
     if spare:
         raise InputError(
-            f'{path} is not a whole number of points of four float32 values. It is cut short or '
-            'has other columns: copy it again, or save it as x, y, z, intensity.'
+            f'{path} is not a whole number of points of {"four" if width == 4 else width} float32 '
+            'values. It is cut short or has other columns: copy it again, or save it as x, y, z, '
+            f'intensity. {other}'
         )
     return points
 
 
-def read_points(path: str | Path) -> np.ndarray:
-    """(P, 4) x, y, z in metres, and intensity, which is 0 where the file's is junk."""
-    count = count_points(path)
-    with _reading(path):
-        points = np.fromfile(path, '<f4', 4 * count).reshape(-1, 4)
-    points[~(np.abs(points[:, 3]) <= MAX_INTENSITY), 3] = 0
-    return points
+def read_fields(path: str | Path, form: ScanFormat = _PLAIN) -> Fields:
+    """The (P,) values of each field of a scan, as stored, under its name in lower case."""
+    if (suffix := suffix_of(path)) not in SUFFIXES:
+        raise InputError(f'{path} is no scan. Save it as one of {", ".join(SUFFIXES)}.')
+    if suffix == '.bin':
+        count, width = count_points(path, form), form.width(path)
+        with reading(path):
+            return form.named(np.fromfile(path, '<f4', width * count).reshape(-1, width), path)
+    with reading(path):
+        cloud = read_cloud(path, suffix)
+    if isinstance(cloud, np.ndarray):
+        return form.named(cloud, path)
+    return {name.lower(): v for name, v in cloud.items() if v.ndim == 1 and v.dtype.kind in 'fiub'}
+
+
+def read_points(path: str | Path, form: ScanFormat = _PLAIN) -> np.ndarray:
+    """(P, 4) x, y, z in metres and intensity, with a row for each point of the file, in order.
+
+    A data set's ``form`` reads a file as that data set would.
+    """
+    return form.points(read_fields(path, form), path)
 
 
 def read_labels(scan: str | Path, points: int, table: np.ndarray) -> np.ndarray:
@@ -100,7 +118,7 @@ def read_labels(scan: str | Path, points: int, table: np.ndarray) -> np.ndarray:
     path = label_path(scan)
     if not os.path.isfile(path):
         raise InputError(f'{path} is missing. Unpack the labels beside the velodyne folder.')
-    with _reading(path):
+    with reading(path):
         if (size := os.path.getsize(path)) != points * _LABEL_BYTES:
             raise InputError(
                 f'{scan} has {points:,} points, but {path} has {size / _LABEL_BYTES:,.10g} labels. '
@@ -109,6 +127,11 @@ def read_labels(scan: str | Path, points: int, table: np.ndarray) -> np.ndarray:
             )
         # The high 16 bits are instance ids.
         raw = np.fromfile(path, '<u2')[::2]
+    return class_numbers(raw, table, path)
+
+
+def class_numbers(raw: np.ndarray, table: np.ndarray, path: str | Path) -> np.ndarray:
+    """The ids read from ``path``, through a ``lookup_table``."""
     labels = table.take(raw)
     if (labels == UNKNOWN).any():
         raise InputError(

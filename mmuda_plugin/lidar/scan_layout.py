@@ -1,25 +1,45 @@
 """Tell from a scan's numbers whether they are x, y, z and intensity. The file has no header."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from .voxelize import MAX_RANGE
 
 _WINDOW = 2048
 _MIN_VALUES = 200
-_OTHER_WIDTHS = (3, 5, 6, 7)
+_WIDTHS = (3, 4, 5, 6, 7, 8)
+
+FAR = f'points that are nearly all over {MAX_RANGE:.0f} m from the sensor'
 
 
-def layout_fault(values: np.ndarray) -> str | None:
-    """What a file's flat float32 ``values`` hold, if it is not four columns in metres.
+def layout_fault(values: np.ndarray, width: int = 4, *, near: bool = True) -> str | None:
+    """What a file's flat float32 ``values`` hold, if it is not ``width`` columns.
 
-    A sound scan is passed on a window from its middle, so a memory map reads little of it. Only
-    all of the values can condemn one.
+    With ``near``, they must be in metres from the sensor too. A sound scan is passed on a window
+    from its middle, so a memory map reads little of it. Only all of the values can condemn one.
     """
-    start = max(len(values) - _WINDOW, 0) // 8 * 4
+    start = max(len(values) - _WINDOW, 0) // (2 * width) * width
     window = np.asarray(values[start : start + _WINDOW])
-    if np.count_nonzero(_informative(window)) >= _MIN_VALUES and _fault(window) is None:
+    if np.count_nonzero(_informative(window)) >= _MIN_VALUES and not _fault(window, width, near):
         return None
-    return _fault(np.asarray(values))
+    return _fault(np.asarray(values), width, near)
+
+
+def likeliest_width(values: np.ndarray, widths: Sequence[int]) -> int | None:
+    """Which of ``widths`` a file has, or ``None`` if its numbers do not show it."""
+    places = np.flatnonzero(_informative(values))
+    if len(places) < _MIN_VALUES or not widths:
+        return None
+    shares = _shares(np.abs(values[places]), places, widths)
+    return _least_width(shares) if max(shares.values()) > max(0.05, 60 / len(places)) else None
+
+
+def range_fault(points: np.ndarray) -> bool:
+    """Whether (P, 3 or more) points cannot be in metres from the sensor."""
+    reach = np.abs(points[:, :3]).max(1)
+    reach = reach[_informative(reach)]
+    return len(reach) >= _MIN_VALUES // 4 and bool(np.mean(reach >= MAX_RANGE) > 0.95)
 
 
 def _informative(values: np.ndarray) -> np.ndarray:
@@ -27,7 +47,7 @@ def _informative(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values) & (values != 0)
 
 
-def _fault(values: np.ndarray) -> str | None:
+def _fault(values: np.ndarray, width: int, near: bool) -> str | None:
     places = np.flatnonzero(_informative(values))
     if len(places) < _MIN_VALUES:
         return None
@@ -36,22 +56,24 @@ def _fault(values: np.ndarray) -> str | None:
     if min(np.mean(sizes > 1e12), np.mean(sizes < 1e-12)) > 0.05:
         return 'float64 values, or bytes that are not float32 numbers'
 
+    shares = _shares(sizes, places, {width, *_WIDTHS})
+    if max(shares.values()) > max(2 * shares[width], 0.05, 60 / len(places)):
+        return f'{_least_width(shares)} values per point, not {width}'
+    rows = values[: len(values) // width * width].reshape(-1, width)
+    return FAR if near and range_fault(rows) else None
+
+
+def _shares(sizes: np.ndarray, places: np.ndarray, widths: Iterable[int]) -> dict[int, float]:
     # Columns differ in size: x and y are tens of metres, and z a few. Cut at the wrong width, each
     # column is the same blend of them all, and explains none of the variance.
     logs = np.log(sizes.clip(0.01, MAX_RANGE), dtype=np.float64)
     logs -= logs.mean()
-    shares = {width: _explained(logs, places % width) for width in (4, *_OTHER_WIDTHS)}
-    best = max(shares.values())
-    if best > max(2 * shares[4], 0.05, 60 / len(places)):
-        # Six columns explain whatever three do.
-        width = next(width for width in _OTHER_WIDTHS if shares[width] > 0.9 * best)
-        return f'{width} values per point, not 4'
+    return {width: _explained(logs, places % width) for width in widths}
 
-    reach = np.abs(values[: len(values) // 4 * 4].reshape(-1, 4)[:, :3]).max(1)
-    reach = reach[_informative(reach)]
-    if len(reach) >= _MIN_VALUES // 4 and np.mean(reach >= MAX_RANGE) > 0.95:
-        return f'points that are nearly all over {MAX_RANGE:.0f} m from the sensor'
-    return None
+
+def _least_width(shares: dict[int, float]) -> int:
+    # Six columns explain whatever three do.
+    return min(width for width, share in shares.items() if share > 0.9 * max(shares.values()))
 
 
 def _explained(centred: np.ndarray, columns: np.ndarray) -> float:
