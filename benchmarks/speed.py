@@ -4,9 +4,11 @@ Run it on an idle machine. It uses CUDA if there is one, and otherwise torch's C
 """
 
 import argparse
+import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 from speed_harness import Case, Row, Timing, disagreement, matrix_rate, measure
@@ -60,6 +62,9 @@ def main() -> None:
     device = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
     if args.amp and device.type != 'cuda':
         parser.error('--amp needs a GPU, and torch finds none')
+    if not find_spec('spconv'):
+        sys.path.append(alias := str(Path(__file__).with_name('spconv_alias')))
+        os.environ['PYTHONPATH'] = os.pathsep.join([os.environ.get('PYTHONPATH', ''), alias])
     # The rows import the hosts' own parts, which load only after our repairs to them.
     register_all_modules()
     rows, rate = find_rows(args.rows), matrix_rate(device, args.amp)

@@ -22,6 +22,8 @@ from typing import Any
 import numpy as np
 import torch
 
+GPU_WARM_UP = 5
+
 
 @dataclass(frozen=True)
 class Case:
@@ -99,6 +101,9 @@ def measure(module: str, row: Row, case: Case, repeats: int, budget: float) -> T
     A warm-up that alone takes the whole budget is long enough to stand as the only turn.
     """
     with _sides(module, row, case, torch.get_num_threads()) as sides:
+        # On a GPU, the first turns compile kernels and record graphs.
+        for side in sides * (GPU_WARM_UP if case.device.type == 'cuda' else 0):
+            side(_Side.seconds)
         turns: list[list[float]] = []
         while len(turns) <= repeats and (not turns or sum(map(sum, turns)) < budget):
             turns.append([side(_Side.seconds) for side in sides])
@@ -153,7 +158,8 @@ class _Side:
     def peak_memory(self) -> int | None:
         """With weights and inputs. On a CPU it is resident memory, less code and imports."""
         if self.device.type == 'cuda':
-            return torch.cuda.max_memory_allocated()
+            # Not what is allocated, which leaves out the memory that CUDA graphs keep.
+            return torch.cuda.max_memory_reserved()
         return _status('VmHWM') - _status('RssFile') - self.before or None
 
 

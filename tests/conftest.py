@@ -13,6 +13,8 @@ import mmuda_plugin
 from mmuda_plugin.simulate import Lidar, write_scans
 
 mmuda_plugin.register_all_modules()
+if not torch.cuda.is_available():
+    os.environ['TRITON_INTERPRET'] = '1'
 settings.register_profile('quick', max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile('quick')
 

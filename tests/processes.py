@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import resource
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +17,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from mmuda_plugin.cli import main
 from mmuda_plugin.compat.checkpoints import load_checkpoint
 from mmuda_plugin.engine.hooks import unwrapped_model
+from mmuda_plugin.recipes.processes import free_port
 
 # Importing the hosts takes longer than a tiny run, so a server does it once and forks.
 _server = multiprocessing.get_context('forkserver')
@@ -45,12 +45,6 @@ def _child(arguments, environment, log):
     main(arguments)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(('127.0.0.1', 0))
-        return probe.getsockname()[1]
-
-
 def mmuda(command, config, *arguments, ranks=1, launcher='pytorch'):
     """The first rank's exit status, and all that was printed."""
     log = config.with_suffix('.log')
@@ -62,9 +56,9 @@ def mmuda(command, config, *arguments, ranks=1, launcher='pytorch'):
     }[launcher]
     shared = dict(MASTER_ADDR='127.0.0.1', MASTER_PORT=str(free_port()), SLURM_NODELIST='localhost')
     shared['XDG_CACHE_HOME'] = os.environ['XDG_CACHE_HOME']
-    children = []
+    children, gpus = [], torch.cuda.device_count() or ranks
     for rank in range(ranks):
-        own = dict(zip(names, map(str, (ranks, rank, rank)), strict=True))
+        own = dict(zip(names, map(str, (ranks, rank, rank % gpus)), strict=True))
         flags = ['--launcher', launcher] if ranks > 1 else []
         children.append(_server.Process(target=_child, args=(arguments + flags, shared | own, log)))
         children[-1].start()

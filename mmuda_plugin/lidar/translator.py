@@ -9,11 +9,12 @@ from mmengine.logging import print_log
 from mmengine.registry import TRANSFORMS
 
 from ..errors import InputError, check_number
-from .beams import kept_beams
+from .beams import beams_by_elevation, beams_by_order, kept_beams
 from .datasets import ScanDataset
 from .densities import PUBLISHED, PUBLISHED_VOXEL_SIZE, measured_density, ring_of
-from .scans import points_of, select
-from .voxelize import Voxels, first_points
+from .filling import fill_beams
+from .scans import points_of, select, with_points
+from .voxelize import Voxels, first_points, usable_rows
 
 
 def drop_fractions(own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -49,6 +50,8 @@ class DensityTranslator:
         jitter_prob: The chance that a scan is jittered.
         jitter_share: The share of its voxels that move.
         jitter: How far they may move in x and in y, in metres.
+        fill_prob: The chance that a scan gets further beams, if the target has at least half as
+            many again.
         reverse: Whether to mark, too, which voxels of a target scan the source's sensor would see.
     """
 
@@ -61,6 +64,7 @@ class DensityTranslator:
         jitter_prob: float = 1.0,
         jitter_share: float = 0.1,
         jitter: float = 0.1,
+        fill_prob: float = 0.0,
         reverse: bool = False,
     ) -> None:
         if target_beams is not None:
@@ -68,8 +72,9 @@ class DensityTranslator:
         check_number('DensityTranslator: jitter_prob', jitter_prob, 0, 1)
         check_number('DensityTranslator: jitter_share', jitter_share, 0, 1)
         check_number('DensityTranslator: jitter', jitter)
+        check_number('DensityTranslator: fill_prob', fill_prob, 0, 1)
         self.source_table, self.target_table = source_table, target_table
-        self.target_beams, self.reverse = target_beams, reverse
+        self.target_beams, self.fill_prob, self.reverse = target_beams, fill_prob, reverse
         self.jitter_prob, self.jitter_share, self.jitter = jitter_prob, jitter_share, jitter
 
     def fit(self, source: ScanDataset, target: ScanDataset, voxel_size: float) -> None:
@@ -78,7 +83,9 @@ class DensityTranslator:
         target_beams = self.target_beams or target.beams
         beams = min(source.beams, target_beams)
         self.kept_beams = kept_beams(source.beams, beams)
-        own = self._density(self.source_table, source, self.load, beams)
+        self.added_beams = int(target_beams / beams + 0.5) - 1
+        load = partial(_with_beams, source, self.kept_beams)
+        own = self._density(self.source_table, source, load, beams)
         other = self._density(self.target_table, target, target.load, target_beams)
         self.fractions = drop_fractions(own, other)
         if self.reverse:
@@ -108,7 +115,18 @@ class DensityTranslator:
 
     def load(self, index: int) -> dict:
         """A source scan with the target's number of beams. Augmentation would hide its beams."""
-        return _with_beams(self.source, self.kept_beams, index)
+        scan = _with_beams(self.source, self.kept_beams, index)
+        if self.added_beams and self.fill_prob and np.random.rand() < self.fill_prob:
+            return self._filled(select(scan, usable_rows(points_of(scan))))
+        return scan
+
+    def _filled(self, scan: dict) -> dict:
+        points, source = points_of(scan), self.source
+        in_order = source.beams_in_order
+        beams = beams_by_order(points) if in_order else beams_by_elevation(points, source.beams)
+        new, rows = fill_beams(points, beams, self.added_beams)
+        scan = select(scan, np.concatenate([np.arange(len(points)), rows]))
+        return with_points(scan, np.concatenate([points, new]))
 
     def load_target(self, index: int) -> dict:
         """A whole target scan. Its mask says which points are on beams that the source has.

@@ -51,7 +51,7 @@ class Processes:
         shared = os.environ | dict.fromkeys(['OMP_NUM_THREADS', 'MKL_NUM_THREADS'], count)
         shared |= {'PYTHONUNBUFFERED': '1', **_gpus(slot * ranks)}
         if ranks > 1:
-            port = str(_free_port())
+            port = str(free_port())
             shared |= dict(MASTER_ADDR='127.0.0.1', MASTER_PORT=port, WORLD_SIZE=str(ranks))
         # `python -m` would prefer a package in the current folder to the one that runs here.
         code = (
@@ -107,7 +107,7 @@ def _gpus(first: int) -> dict[str, str]:
     return {'CUDA_VISIBLE_DEVICES': ','.join(names[(first + n) % count] for n in range(count))}
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(('127.0.0.1', 0))
         return probe.getsockname()[1]

@@ -1,4 +1,4 @@
-"""Sparse 3D convolution, on spconv for CUDA and on a built-in engine everywhere else."""
+"""Sparse 3D convolution, on built-in kernels for CPUs and GPUs, or on spconv."""
 
 from .cells import unique_cells
 from .engines import engine_name, keep_maps, sparse_tensor

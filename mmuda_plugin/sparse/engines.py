@@ -1,5 +1,10 @@
 """Choose the engine for a device, and put features on it."""
 
+import os
+import shutil
+from functools import cache
+from importlib.util import find_spec
+
 import torch
 from torch import Tensor
 
@@ -8,38 +13,58 @@ from .spconv_binding import SpconvPyramid, find_library
 from .tensor import Pyramid, SparseTensor
 from .transfer import upload
 
+_TRITON = 'built-in (Triton)'
+
 
 def engine_name(device: torch.device) -> str:
     """Name the engine that runs on ``device``, for the log."""
-    if device.type == 'cuda' and (library := find_library()):
-        return library.__name__.partition('.')[0]
+    if device.type == 'cuda':
+        library = (found := find_library()) and found.__name__.partition('.')[0]
+        if library != 'spconv' and _suits_triton(device):
+            return _TRITON
+        if library:
+            return library
     return 'built-in (Numba)' if device.type == 'cpu' else 'built-in (plain torch)'
+
+
+@cache
+def _suits_triton(device: torch.device) -> bool:
+    """Our kernels need Triton 3 and an Ampere card or later. Triton builds its launchers in C."""
+    return bool(
+        torch.__version__ >= '2.4'
+        and torch.version.cuda
+        and find_spec('triton')
+        and any(map(shutil.which, (os.environ.get('CC', 'gcc'), 'clang')))
+        and torch.cuda.get_device_capability(device) >= (8, 0)
+    )
 
 
 def keep_maps(coords: Tensor, device: torch.device | str | None = None) -> Tensor:
     """Coordinates on ``device`` whose maps all networks share. Never change them after.
 
-    Give them while they are still on the host: an engine that has to read them back stalls a GPU.
+    Give them while they are still on the host, where some engines examine them.
     """
-    device = torch.device(device or coords.device)
-    pyramid, coords = _pyramid(coords, device), upload(coords, device)
-    coords.pyramid = pyramid  # type: ignore[attr-defined]
-    return coords
+    uploaded = upload(coords, device or coords.device)
+    uploaded.pyramid = _pyramid(coords, uploaded)  # type: ignore[attr-defined]
+    return uploaded
 
 
 def sparse_tensor(features: Tensor, coords: Tensor) -> SparseTensor:
     """Place (N, C) features at distinct (N, 4) integer coordinates: scan index, x, y, z."""
-    return SparseTensor(
-        features, getattr(coords, 'pyramid', None) or _pyramid(coords, coords.device)
-    )
+    return SparseTensor(features, getattr(coords, 'pyramid', None) or _pyramid(coords, coords))
 
 
-def _pyramid(coords: Tensor, device: torch.device) -> Pyramid:
+def _pyramid(coords: Tensor, uploaded: Tensor) -> Pyramid:
     if coords.ndim != 2 or coords.shape[1] != 4 or coords.is_floating_point():
         raise ValueError(
             f'Voxel coordinates must be (N, 4) integers, with the scan index first; got '
             f'{tuple(coords.shape)} of {coords.dtype}.'
         )
-    if device.type == 'cuda' and len(coords) and (library := find_library()):
-        return SpconvPyramid(coords, library, device)
-    return BuiltinPyramid(coords, device)
+    if uploaded.is_cuda and len(coords):
+        if engine_name(uploaded.device) == _TRITON:
+            from .gpu_pyramid import TritonPyramid
+
+            return TritonPyramid(uploaded)
+        if library := find_library():
+            return SpconvPyramid(coords, library, uploaded.device)
+    return BuiltinPyramid(coords, uploaded.device)

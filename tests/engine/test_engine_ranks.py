@@ -118,10 +118,14 @@ def test_ranks_that_find_different_checkpoints_stop(config, tmp_path):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize('name', ['cvkd', 'ganda-stage1_sim2camvid'])
-def test_nccl_with_mixed_precision_and_synchronised_norms(name, config, tmp_path):
-    path = write_config(
-        config(name, {'optim_wrapper.loss_scale': 128.0}), tmp_path / 'a.py', EACH_RANK
-    )
-    status, output = mmuda('train', path, '--amp', '--sync-bn', 'torch', ranks=2)
+@pytest.mark.parametrize('ranks', [1, 2])
+def test_gpu_ranks_with_mixed_precision_and_synchronised_norms(name, ranks, config, tmp_path):
+    # NCCL needs a GPU for each rank. On gloo they can share one.
+    backend = 'nccl' if ranks <= torch.cuda.device_count() else 'gloo'
+    options = {'optim_wrapper.loss_scale': 128.0, 'env_cfg.dist_cfg.backend': backend}
+    path = write_config(config(name, options), tmp_path / 'a.py', EACH_RANK)
+    flags = '--amp', '--sync-bn', 'torch', '--launcher', 'pytorch'
+    status, output = mmuda('train', path, *flags, ranks=ranks)
     assert status == 0, output
-    assert same_state(*(rank['state'] for rank in each_rank(tmp_path / 'run')))
+    states = [torch.load(file, 'cpu')['state'] for file in (tmp_path / 'run').glob('rank*.pt')]
+    assert len(states) == ranks and same_state(states[0], states[-1])

@@ -9,8 +9,8 @@ from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS, MODELS
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from mmuda_plugin.sparse import SparseConv
-from mmuda_plugin.sparse.spconv_binding import SpconvPyramid, find_library
+from mmuda_plugin.sparse import SparseConv, engine_name
+from mmuda_plugin.sparse.spconv_binding import SpconvPyramid
 from mmuda_plugin.uda import Step
 
 # Operators that read a value, or whose output's size depends on values.
@@ -80,8 +80,9 @@ def test_terms_are_the_same_on_cuda(setup):
 
 @pytest.mark.cuda
 def test_cuda_pass_never_synchronises(setup, monkeypatch):
-    # spconv itself reads the size of each coarser level back, so this is on the built-in engine.
+    # The other engines read the size of each level back, so this is on plain torch.
     monkeypatch.setattr('mmuda_plugin.sparse.engines.find_library', lambda: None)
+    monkeypatch.setattr('mmuda_plugin.sparse.engines._suits_triton', lambda _: False)
     model, data = setup
     model.cuda()
     torch.cuda.set_sync_debug_mode('error')
@@ -94,9 +95,9 @@ def test_cuda_pass_never_synchronises(setup, monkeypatch):
 
 
 @pytest.mark.cuda
-def test_teacher_runs_in_half_precision_on_spconv(setup):
-    if not find_library():
-        pytest.skip('needs a CUDA build of spconv')
+def test_teacher_runs_in_half_precision(setup):
+    if 'plain torch' in engine_name(torch.device('cuda')):
+        pytest.skip('needs Triton, or a CUDA build of spconv')
     model, data = setup
     kinds = set()
     for layer in model.cuda().teacher.modules():

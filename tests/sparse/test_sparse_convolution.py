@@ -33,11 +33,12 @@ SHAPES = {
         'numba',
         'torch',
         'spconv',
+        pytest.param('triton on cuda', marks=pytest.mark.cuda),
         pytest.param('torch on cuda', marks=pytest.mark.cuda),
         pytest.param('spconv on cuda', marks=pytest.mark.cuda),
     ]
 )
-def engine(request):
+def engine(request, monkeypatch):
     """The pyramid's constructor, and the tensor options that select the engine."""
     if request.param == 'spconv':
         library = request.getfixturevalue('spconv_cpu')
@@ -46,9 +47,19 @@ def engine(request):
         if not find_library():
             pytest.skip('needs a CUDA build of spconv')
         return lambda coords: SpconvPyramid(coords.cuda(), find_library()), dict(device='cuda')
+    if request.param == 'triton on cuda':
+        monkeypatch.setattr(torch.backends.cudnn, 'allow_tf32', False)
+        return lambda coords: triton_pyramid(coords.cuda()), dict(device='cuda')
     if request.param == 'torch on cuda':
         return lambda coords: BuiltinPyramid(coords.cuda()), dict(device='cuda')
     return BuiltinPyramid, dict(dtype=torch.float64) if request.param == 'torch' else {}
+
+
+def triton_pyramid(coords):
+    pytest.importorskip('triton', minversion='3')
+    from mmuda_plugin.sparse.gpu_pyramid import TritonPyramid
+
+    return TritonPyramid(coords)
 
 
 def dense_network(layers, features, coords):
@@ -73,7 +84,7 @@ def dense_network(layers, features, coords):
     return x.movedim(1, -1)[where]
 
 
-def assert_matches_dense(layers, coords, pyramid=BuiltinPyramid, options=()):
+def assert_matches_dense(layers, coords, pyramid=BuiltinPyramid, options=(), error=2e-5):
     network = torch.nn.Sequential(*layers).to(**dict(options))
     features = torch.randn(len(coords), layers[0].in_channels).to(**dict(options)).requires_grad_()
     sparse = network(SparseTensor(features, pyramid(coords))).features
@@ -82,7 +93,7 @@ def assert_matches_dense(layers, coords, pyramid=BuiltinPyramid, options=()):
     found = sparse, *torch.autograd.grad(sparse, inputs, upstream)
     expected = dense, *torch.autograd.grad(dense, inputs, upstream)
     for actual, wanted in zip(found, expected, strict=True):
-        torch.testing.assert_close(actual, wanted, rtol=0, atol=2e-5 * wanted.abs().max().item())
+        torch.testing.assert_close(actual, wanted, rtol=0, atol=error * wanted.abs().max().item())
 
 
 @pytest.mark.parametrize('shape', SHAPES)
@@ -113,6 +124,30 @@ def test_any_widths_and_places(seed, count, low, extent, widths):
     a, b, c = widths
     layers = [SubmanifoldConv(a, b), StridedConv(b, c), TransposedConv(c, a)]
     assert_matches_dense(layers, random_voxels(seed, 2, count, low, extent))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason='the kernels run on the GPU instead')
+def test_triton_kernels_in_its_interpreter():
+    layers = [SubmanifoldConv(3, 40, 5), StridedConv(40, 5), SubmanifoldConv(5, 4)]
+    coords = random_voxels(5, count=70, low=(-66, 61, -3), extent=(7, 6, 5))
+    assert_matches_dense([*layers, TransposedConv(4, 3)], coords, triton_pyramid)
+    pyramid = triton_pyramid(coords.flip(0))
+    assert torch.equal(pyramid.batch_index(0), coords[:, 0].flip(0))
+    with pytest.raises(ValueError, match='repeats'):
+        triton_pyramid(coords[[0, 0]])
+    with pytest.raises(ValueError, match='larger voxels'):
+        triton_pyramid(torch.tensor([[0, 0, 0, 0], [0, 300_000, 0, 0]]))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize('dtype', [None, torch.float16, torch.bfloat16])
+def test_triton_kernels_on_wide_layers_in_lower_precision(dtype):
+    layers = [SubmanifoldConv(96, 192), StridedConv(192, 256), TransposedConv(256, 96)]
+    coords = random_voxels(6, count=2000, extent=(19, 17, 15)).cuda()
+    error = 3e-2 if dtype == torch.bfloat16 else 1e-2
+    with torch.autocast('cuda', dtype, enabled=dtype is not None):
+        options = dict(device='cuda')
+        assert_matches_dense(layers, coords.cpu(), lambda _: triton_pyramid(coords), options, error)
 
 
 def test_two_networks_share_one_pyramid(engine):
