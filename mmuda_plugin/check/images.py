@@ -125,7 +125,7 @@ def _draw(findings: Findings, looks: Mapping[str, Looks]) -> None:
         axes.scatter(*sizes.T, area, charts.COLOURS[name], marker=marker, label=name)
     most = np.max([size for each in looks.values() for size in each.sizes], axis=0)
     axes.set(xlim=(0, 1.15 * most[0]), ylim=(0, 1.15 * most[1]))
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc='outside lower center', ncols=2)
     findings.add_picture('sizes', figure)
 
     figure, (axes, *others) = charts.panels(

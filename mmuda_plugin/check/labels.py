@@ -33,16 +33,15 @@ def check_classes(findings: Findings, cfg: Config, parts: Mapping[str, Part]) ->
         )
     shares = {}
     for name in 'source', 'target':
-        if (part := parts.get(name, source)).name == name and part.classes == source.classes:
-            if part.counts[:-1].any():
-                shares[name] = part.counts[:-1] / part.counts[:-1].sum()
+        if (each := parts.get(name)) and each.classes == source.classes and each.counts[:-1].any():
+            shares[name] = each.counts[:-1] / each.counts[:-1].sum()
     if shares:
         findings.add_picture('classes', class_chart(source.classes, shares))
     findings.figures['class_shares'] = {
         name: dict(zip(source.classes, values.tolist(), strict=True))
         for name, values in shares.items()
     }
-    if not source.sound:
+    if not source.counts.any():
         return
     if absent := [name for name, n in zip(source.classes, source.counts, strict=False) if not n]:
         findings.warnings.append(

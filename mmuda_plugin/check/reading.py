@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from mmengine.registry import DATASETS
 from ..engine.file_checks import map_in_threads
 from ..engine.spelling import constructor_arguments, naming_misspellings
 from ..errors import InputError, as_list
+from .building import build
 from .findings import Findings
 
 
@@ -89,19 +91,22 @@ def data_sets(cfg: Config, target_labels: bool) -> dict[str, dict]:
 
 def read_part(findings: Findings, name: str, settings: dict, side: Any) -> Part | None:
     """Decode each sample as training would. ``None`` for a data set that is not the plugin's."""
-    kind = DATASETS.get(settings['type']) if isinstance(settings['type'], str) else settings['type']
+    kind = DATASETS.get(settings['type'])
     if kind is not None and 'check_files' not in constructor_arguments(kind):
         findings.warnings.append(
             f"The {name} set was not read: {kind.__name__} is not one of the plugin's data sets."
         )
         return None
     settings = settings | {'check_files': False}
-    dataset = DATASETS.build(settings)
+    dataset, settings = build(settings, partial(findings.add_problem, name))
     classes = len(dataset.metainfo['classes'])
     part = Part(name, settings, dataset, np.zeros(classes + 1, np.int64))
 
     def read(index: int) -> tuple | str:
-        path = dataset.get_data_info(index)[side.PATH_KEY]
+        info = dataset.get_data_info(index)
+        if fault := getattr(dataset, 'missing', {}).get(info.get('name')):
+            return fault
+        path = info[side.PATH_KEY]
         try:
             array, labels, blank = side.content(dataset.load(index))
         except InputError as error:

@@ -26,7 +26,7 @@ def draw_samples(findings: Findings, cfg: Config, parts: Mapping[str, Part], sid
     """No model runs, so the target's part of a mix has no labels."""
     sound = {name: parts[name] for name in ('source', 'target') if name in parts}
     sound = {name: part for name, part in sound.items() if part.sound}
-    if 'source' not in sound:
+    if 'source' not in sound or not sound['source'].dataset.labelled:
         return
     settings = {**cfg.train_dataloader.dataset, 'source': sound['source'].sound_settings()}
     if 'target' in sound and sound['target'].classes == sound['source'].classes:
