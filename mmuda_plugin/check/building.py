@@ -39,13 +39,13 @@ class _Lenient:
         return Path(__file__)
 
 
-def build(settings: dict, report: Callable[[InputError], None]) -> tuple[Any, dict]:
-    """The data set, and the settings that it took. What had to be left out is reported.
+def build(settings: dict, report: Callable[[InputError], None]) -> Any:
+    """The data set, if need be without its depth or labels. Why they were left out is reported.
 
     The data set may have ``missing``: by name, the faults of samples that must not be loaded.
     """
     try:
-        return DATASETS.build(settings), settings
+        return DATASETS.build(settings)
     except InputError as error:
         fault = error
     plain = {key: value for key, value in settings.items() if key not in _EXTRAS}
@@ -57,5 +57,5 @@ def build(settings: dict, report: Callable[[InputError], None]) -> tuple[Any, di
             dataset = kind(**{key: value for key, value in attempt.items() if key != 'type'})
             if attempt is not settings:
                 report(fault)
-            return dataset, attempt
+            return dataset
     raise fault

@@ -122,7 +122,9 @@ def _draw(findings: Findings, looks: Mapping[str, Looks]) -> None:
     for (name, each), marker in zip(looks.items(), 'ox', strict=False):
         sizes, counts = np.array(list(each.sizes)), np.array(list(each.sizes.values()))
         area = 20 + 150 * counts / counts.sum()
-        axes.scatter(*sizes.T, area, charts.COLOURS[name], marker=marker, label=name)
+        axes.scatter(
+            sizes[:, 0], sizes[:, 1], area, charts.COLOURS[name], marker=marker, label=name
+        )
     most = np.max([size for each in looks.values() for size in each.sizes], axis=0)
     axes.set(xlim=(0, 1.15 * most[0]), ylim=(0, 1.15 * most[1]))
     figure.legend(frameon=False, loc='outside lower center', ncols=2)

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from mmengine.registry import DATASETS
 
 from ..engine.file_checks import map_in_threads
 from ..engine.spelling import constructor_arguments, naming_misspellings
-from ..errors import InputError, as_list
+from ..errors import InputError
 from .building import build
 from .findings import Findings
 
@@ -39,7 +40,6 @@ class Part:
     """
 
     name: str
-    settings: dict
     dataset: Any
     counts: np.ndarray
     sound: list[int] = field(default_factory=list)
@@ -56,15 +56,15 @@ class Part:
         return [self.sound[int(place)] for place in places]
 
     def sound_settings(self) -> dict:
-        """The data set's config, without its faulty samples."""
-        if len(self.sound) == len(self.dataset):
-            return self.settings
-        wanted = self.settings.get('indices')
-        if wanted is None or isinstance(wanted, int):
-            first = min(wanted or 0, 0)
-            wanted = range(first, first + len(self.dataset))
-        wanted = as_list(wanted)
-        return self.settings | {'indices': [wanted[index] for index in self.sound]}
+        """A config that gives the data set as it is, without its faulty samples."""
+
+        def sound_part(labelled: bool) -> Any:
+            dataset = copy(self.dataset)
+            dataset.get_subset_(self.sound)
+            dataset.labelled = labelled
+            return dataset
+
+        return {'type': sound_part}
 
 
 @contextmanager
@@ -97,10 +97,9 @@ def read_part(findings: Findings, name: str, settings: dict, side: Any) -> Part 
             f"The {name} set was not read: {kind.__name__} is not one of the plugin's data sets."
         )
         return None
-    settings = settings | {'check_files': False}
-    dataset, settings = build(settings, partial(findings.add_problem, name))
+    dataset = build(settings | {'check_files': False}, partial(findings.add_problem, name))
     classes = len(dataset.metainfo['classes'])
-    part = Part(name, settings, dataset, np.zeros(classes + 1, np.int64))
+    part = Part(name, dataset, np.zeros(classes + 1, np.int64))
 
     def read(index: int) -> tuple | str:
         info = dataset.get_data_info(index)
@@ -114,7 +113,7 @@ def read_part(findings: Findings, name: str, settings: dict, side: Any) -> Part 
         # Whatever a decoder raises, one file must not hide the faults of the others.
         except Exception as error:
             return f'Cannot read {path}: {type(error).__name__}: {error}. Replace the file.'
-        counts = 0
+        counts: Any = 0
         if labels is not None:
             counts = np.bincount(np.minimum(labels.ravel(), classes), minlength=classes + 1)
         return path, blank, counts, hashlib.sha256(np.ascontiguousarray(array).data).digest()

@@ -74,8 +74,8 @@ def suggest_translator(
     translator, wanted = pair.get('translator'), surplus > _SIMILAR
     findings.figures |= dict(source_surplus=surplus, translator=wanted)
     findings.notes.append(
-        f'The translator is {"suggested" if wanted else "not needed"}: ring by ring, {surplus:.0%} '
-        "of the source's voxels are in excess of the target's."
+        f'Thinning by the translator is {"suggested" if wanted else "not needed"}: ring by ring, '
+        f"{surplus:.0%} of the source's voxels are in excess of the target's."
     )
     if not (pair.get('target') and (wanted or translator)):
         return
@@ -93,11 +93,14 @@ def suggest_translator(
         fits = table == names[name] and (table, kept[name]) in PUBLISHED
         if table and not (fits and size == PUBLISHED_VOXEL_SIZE):
             findings.settings[f'{key}.{name}_table'] = None
-    if _differs(source.stated_beams, source.sensor.beams):
-        findings.warnings.append(
-            f'The translator takes the source to have {source.stated_beams} beams, but its scans '
-            f'show {source.sensor.beams}. Describe it as a ScanFolder, with `beams` set.'
-        )
+    if not _differs(source.stated_beams, source.sensor.beams):
+        return
+    if pair.source.type == 'ScanFolder' and pair.source.get('beam_step', 1) == 1:
+        findings.settings[f'{_PAIR}.source.beams'] = source.sensor.beams
+    findings.warnings.append(
+        f'The translator takes the source to have {source.stated_beams} beams, but its scans show '
+        f"{source.sensor.beams}. Set a ScanFolder's `beams`."
+    )
 
 
 def _differs(stated: int | None, seen: int | None) -> bool:

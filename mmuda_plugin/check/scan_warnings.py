@@ -18,7 +18,7 @@ def frame_fault(name: str, sensor: Sensor) -> str | None:
         return (
             f"Half of the {name}'s points lie within {sensor.reach:,.3g} m of the origin, where "
             'about 10 is usual. They must be in metres from the sensor, not in another unit or in '
-            "a map's coordinates."
+            "a map's coordinates: set a ScanFolder's `unit` or `origin`."
         )
     if sensor.flat_axis != 'z':
         return (
@@ -39,12 +39,12 @@ def mounting_warnings(name: str, sensor: Sensor) -> Iterator[str]:
     if sensor.height < _HEIGHTS[0]:
         yield (
             f"The {name}'s origin is on the ground. Beams and LaserMix need it at the sensor: "
-            "subtract the sensor's height from z."
+            "set a ScanFolder's `origin` to (0, 0, the sensor's height)."
         )
     elif sensor.height > _HEIGHTS[1]:
         yield (
             f"The {name}'s sensor seems to be {sensor.height:.1f} m over the ground. Unless it is "
-            'on a mast, the scans are not in metres.'
+            "on a mast, the scans are not in metres: set a ScanFolder's `unit`."
         )
     if sensor.tilt > _MAX_TILT:
         yield (
@@ -59,13 +59,14 @@ def gap_warnings(domains: Mapping[str, Domain], uses_intensity: bool) -> Iterato
     if own is not None and other is not None and abs(own - other) > _MAX_HEIGHT_GAP:
         yield (
             f"The source's sensor is {own:.2f} m over the ground and the target's {other:.2f} m, "
-            'so the same z means another height. Shift one side in z, so that the grounds meet.'
+            'so the same z means another height. To make the grounds meet, shift one side in z, '
+            "as a ScanFolder's `origin` does. That blurs its beams, so compare both ways."
         )
     spans = source.intensity_span, target.intensity_span
     small, large = sorted(high - low for low, high in spans)
     if uses_intensity and large > _MAX_INTENSITY_RATIO * small:
         yield (
             'Intensity spans {:.3g} to {:.3g} in the source, but {:.3g} to {:.3g} in the target, '
-            'and the model takes it as an input. Bring both to one scale, or take it out of '
-            'model.student.data_preprocessor.features.'
+            "and the model takes it as an input. Set a ScanFolder's `intensity_max`, or take it "
+            'out of model.student.data_preprocessor.features.'
         ).format(*spans[0], *spans[1])

@@ -239,3 +239,25 @@ def test_names_are_no_formulas():
     pictures.render(figure)
     names = [label.get_text() for label in figure.axes[0].get_yticklabels()]
     assert names == [r'\$x^2\$', r'two\nlines']
+
+
+def test_a_scan_folder_is_told_its_beams(scans, check, undrawn):
+    """The source is the 16-beam sensor here, whose count a ScanFolder does not know."""
+    for name, root in ('source', 'semantickitti'), ('target', 'synlidar'):
+        (scans / name).mkdir()
+        for number, path in enumerate(sorted((scans / root).rglob('*.bin'))):
+            cloud = points(path)
+            np.save(scans / name / f'{number}.npy', np.c_[cloud, cloud[:, 2] > -1])
+    (scans / 'source' / '1.npy').write_bytes(b'cut')
+    (scans / 'classes.yaml').write_text('0: ground\n1: rest\n')
+    folder = dict(_delete_=True, type='ScanFolder', classes=str(scans / 'classes.yaml'))
+    folder['columns'] = ['x', 'y', 'z', 'intensity', 'label']
+    source, target = (dict(folder, data_root=str(scans / name)) for name in ('source', 'target'))
+    settings = loaders(source | {'max_scans': 4}, target, target | {'labelled': False})
+    model = dict(student=dict(decode_head=dict(num_classes=2)))
+    config = write_config(scans / 'folders.py', RECIPE, model=model, **settings)
+    tables = [f'{PAIR}.translator.{name}_table=None' for name in ('source', 'target')]
+    summary = check(config, '--cfg-options', *tables).summary
+    assert [problem['where'] for problem in summary['problems']] == ['source']
+    assert (summary['denser'], summary['suggested'][f'{PAIR}.source.beams']) == ('target', 16)
+    assert 'samples.png' in summary['files']
