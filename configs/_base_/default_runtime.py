@@ -6,6 +6,7 @@ default_hooks = dict(
     # No best checkpoint is kept: choosing one would use the target's labels.
     checkpoint=dict(type='CheckpointHook', by_epoch=False, interval=4000, max_keep_ckpts=3),
     work_dir=dict(type='WorkDirHook'),
+    pictures=dict(type='PictureHook'),
 )
 log_processor = dict(by_epoch=False, window_size=50)
 env_cfg = dict(mp_cfg=dict(mp_start_method='fork'), dist_cfg=dict(backend='nccl'))
