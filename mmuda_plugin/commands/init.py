@@ -21,6 +21,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the source's class map; by default the one in its folder, or else a draft",
     )
     parser.add_argument('--out', metavar='CONFIG', help='a new file; by default my_MODALITY.py')
+    for domain in 'source', 'target':
+        parser.add_argument(
+            f'--{domain}-options',
+            nargs='+',
+            action='extend',
+            default=[],
+            metavar='KEY=VALUE',
+            help='for lidar, what the files do not show, such as columns=x,y,z,label',
+        )
     size = parser.add_mutually_exclusive_group()
     size.add_argument('--small', action='store_true', help='for a CPU; the default with no GPU')
     size.add_argument('--full', action='store_true', help='the full network and schedule')
@@ -30,6 +39,13 @@ def run(args: Namespace) -> None:
     out = Path(args.out or f'my_{args.modality}.py').expanduser()
     if out.suffix != '.py':
         raise InputError(f'--out must be a file that ends in .py, not {out}.')
+    given = {
+        key: texts for key in ('source_options', 'target_options') if (texts := vars(args)[key])
+    }
+    if given and args.modality != 'lidar':
+        raise InputError('--source-options and --target-options are for lidar. Edit the config.')
+    if faulty := [text for texts in given.values() for text in texts if '=' not in text]:
+        raise InputError(f"A folder's option is KEY=VALUE with no spaces, not {faulty[0]!r}.")
     _require_new(out)
     source, target = _absolute(args.source), _absolute(args.target)
     for flag, folder in ('--source', source), ('--target', target):
@@ -38,6 +54,7 @@ def run(args: Namespace) -> None:
     with importing():
         import torch
 
+        from ..engine.config import parse_options
         from ..engine.starters import find_class_map
 
         side = import_module(f'mmuda_plugin.{args.modality}.starter')
@@ -47,7 +64,8 @@ def run(args: Namespace) -> None:
     if classes is None:
         _require_new(draft, ' To use it, give it as --classes.')
     small = args.small or not (args.full or torch.cuda.is_available())
-    starter = side.starter(source, target, classes=classes, draft=draft, small=small)
+    options = {key: parse_options(texts) for key, texts in given.items()}
+    starter = side.starter(source, target, classes=classes, draft=draft, small=small, **options)
 
     notes = list(starter.notes)
     if starter.draft is not None:

@@ -15,7 +15,7 @@ _WIDTH = 100
 
 
 class Variable(str):
-    """Stands, in a starter's settings, for an earlier one. Every other string stays text."""
+    """Code in a starter's settings, such as an earlier one's name. Other strings stay text."""
 
 
 @dataclass
@@ -89,11 +89,13 @@ def find_class_map(folder: Path) -> Path | None:
 def draft_class_map(values: Iterable[int | Colour]) -> tuple[str, int]:
     """A map with a class for each id or RGB colour found, and the number of its classes.
 
-    The usual marks of no class, 255 and negative ids, are ignored.
+    The usual marks of no class are ignored: negative ids, and 255 or 65,535 if it stands apart.
     """
     found: list[Any] = sorted(set(values))
-    ignored = [value for value in found if isinstance(value, int) and (value < 0 or value == 255)]
-    kept = [value for value in found if value not in ignored] if len(found) < 1000 else found
+    ids = [value for value in found if isinstance(value, int)]
+    marks = {mark for mark in (255, 65_535) if sum(abs(value - mark) < 8 for value in ids) == 1}
+    ignored = [value for value in ids if value < 0 or value in marks]
+    kept = sorted(set(found) - set(ignored))
     if not 2 <= len(kept) <= MAX_CLASSES:
         raise InputError(
             f"The source's labels have {len(kept)} different values, such as {kept[:5]}, and a "

@@ -119,7 +119,7 @@ CLASS_SETS = {
         'bike': Class((100, 230, 245), semanticposs=[21, 6], nuscenes=[14, 21]),
         'car': Class((100, 150, 245), semanticposs=[7], nuscenes=[17, 15, 16, 18, 22, 23]),
         'ground': Class((128, 128, 128), semanticposs=[22], nuscenes=[24, 25, 26, 27]),
-        'vegetation': Class((0, 175, 0), semanticposs=[9, 8], nuscenes=[30]),
+        'vegetation': Class((0, 175, 0), semanticposs=[9], nuscenes=[30]),
         'manmade': Class(
             (255, 200, 0), semanticposs=[15, 10, 11, 12, 13, 14, 16, 17], nuscenes=[28, 9, 12]
         ),

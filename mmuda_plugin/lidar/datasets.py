@@ -17,7 +17,7 @@ from ..errors import InputError, as_list, check_choice, check_number
 from . import scan_files
 from .beams import beams_by_elevation, beams_by_order
 from .classes import class_info, lookup_table
-from .scan_format import ScanFormat
+from .scan_format import ScanFormat, suffix_of
 from .scans import pack, points_of, select, with_points
 from .voxelize import usable_rows
 
@@ -126,11 +126,13 @@ class ScanDataset(BaseDataset):
         needs_order = self.beams_in_order and self.beam_step > 1
 
         def check(index: int) -> None:
+            # Only a .bin can be checked without reading all of it.
+            if needs_order or suffix_of(paths[index]) != '.bin':
+                self._read({'lidar_path': paths[index]})
+                return
             points = scan_files.count_points(paths[index], self.form)
             if self.labelled:
                 self._labels(paths[index], points)
-            if needs_order:
-                self._read({'lidar_path': paths[index]})
 
         check_samples(
             self.data_root,

@@ -29,6 +29,7 @@ class ScanFolder(ScanDataset):
         pattern: What a scan's path from ``data_root`` must match, such as ``'*.pcd'``.
         label_dir: The folder of label files, if it has an unusual name or place.
         label_field: The field of a scan that holds its labels, if it has an unusual name.
+        drop_unlabelled: Leave out the scans that have no labels, in place of an error.
         beams: The sensor's. The translator drops beams until both domains have as many.
         beams_in_order: Whether points are stored one beam after another, as KITTI's are.
     """
@@ -43,6 +44,7 @@ class ScanFolder(ScanDataset):
         pattern: str = '*',
         label_dir: str | None = None,
         label_field: str | None = None,
+        drop_unlabelled: bool = False,
         beams: int = 64,
         beams_in_order: bool = False,
         columns: int | Sequence[str] | None = None,
@@ -53,6 +55,8 @@ class ScanFolder(ScanDataset):
     ) -> None:
         check_number('beams', beams, 1, 1024, whole=True)
         check_choice('beams_in_order', beams_in_order, (True, False))
+        check_choice('drop_unlabelled', drop_unlabelled, (True, False))
+        self.drop_unlabelled = drop_unlabelled
         self.sensor_beams, self.beams_in_order = beams, beams_in_order
         self.form = ScanFormat(
             columns=columns, intensity_max=intensity_max, unit=unit, origin=origin
@@ -65,7 +69,10 @@ class ScanFolder(ScanDataset):
         super().__init__(data_root=data_root, metainfo=self.class_map.metainfo, **common)
 
     def _scans(self) -> list[Path]:
-        return self.files.find(labels=self.labelled is not False)
+        scans = self.files.find(labels=self.labelled is not False)
+        if self.labelled and self.drop_unlabelled:
+            return list(map(Path, self._scored(list(map(str, scans))))) or scans
+        return scans
 
     def label_path(self, scan: str) -> str | None:
         return self.files.labels.get(scan)

@@ -76,8 +76,8 @@ class FolderFiles:
         elif self.labels:
             raise InputError(
                 f'{scan} has no label file, though other scans have, such as '
-                f'{next(iter(self.labels.values()))}. Add it, or leave the scan out with a '
-                '`split` list or a `pattern`.'
+                f"{next(iter(self.labels.values()))}. Add it, or set the data set's "
+                '`drop_unlabelled` to True.'
             )
         else:
             fields = read_fields(scan, self.form) if fields is None else fields

@@ -85,8 +85,8 @@ class FolderLayout:
             if (twin := stems.setdefault((*parts[:-1], _stem(parts[-1])), parts)) != parts:
                 raise InputError(
                     f'{root.joinpath(*twin)} and {parts[-1]} have one name, so they may be one '
-                    'scan, or a scan and its labels. Keep one with a `pattern` such as '
-                    f"'*{suffix_of(parts[-1])}', or move label files to a folder called labels."
+                    'scan, or a scan and its labels. Say which are scans with a `pattern` such as '
+                    f"'*{suffix_of(twin[-1])}'. If the others are labels, add label_dir='.' too."
                 )
             self._scans.append(parts)
         if not self._scans:
@@ -102,6 +102,8 @@ class FolderLayout:
         if outside is None and self.root.name.lower() in _SCAN_FOLDERS:
             outside = next(filter(Path.is_dir, [self.root.parent / 'labels']), None)
         if outside is not None:
+            if not outside.is_dir():
+                raise InputError(f'label_dir leads to {outside}, which is not a folder. Mend it.')
             scans = set(self._scans) if outside == self.root else set()
             for parts in _walk(outside):
                 if suffix_of(parts[-1]) in LABEL_SUFFIXES and parts not in scans:
