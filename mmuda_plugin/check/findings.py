@@ -51,9 +51,13 @@ class Findings:
     figures: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     pictures: dict[str, bytes] = field(default_factory=dict)
+    _listed: set[str] = field(default_factory=set)
 
     def add_problem(self, where: str, message: object) -> None:
-        self.problems[where, _PARTICULARS.sub('#', str(message))].append(printable(message))
+        """A file that two data sets use is listed for the first."""
+        if (text := str(message)) not in self._listed:
+            self._listed.add(text)
+            self.problems[where, _PARTICULARS.sub('#', text)].append(printable(text))
 
     def add_picture(self, name: str, figure: Figure) -> None:
         self.pictures[f'{name}.png'] = encode(figure)

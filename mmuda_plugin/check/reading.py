@@ -83,9 +83,8 @@ def data_sets(cfg: Config, target_labels: bool) -> dict[str, dict]:
     found = {'source': {**pair.source, 'labelled': True}}
     if pair.get('target'):
         found['target'] = {**pair.target, 'labelled': target_labels}
-    for name, key in ('validation', 'val_dataloader'), ('test', 'test_dataloader'):
-        if cfg.get(key) and (settings := dict(cfg[key]['dataset'])) != found.get('validation'):
-            found[name] = settings
+    if cfg.get('val_dataloader'):
+        found['validation'] = dict(cfg.val_dataloader.dataset)
     return found
 
 

@@ -34,6 +34,9 @@ def draw_samples(findings: Findings, cfg: Config, parts: Mapping[str, Part], sid
     elif settings.pop('target', None):
         # The target's problem is already listed. The source can be drawn without it.
         settings.pop('translator', None)
+    if findings.problems:
+        # It is not drawn, and would only complain again of depth that is known to be missing.
+        settings.pop('cloud', None)
     pair = DATASETS.build(settings)
     mixers = [MODELS.build(mixer) for mixer in mixer_configs(cfg).values()]
     # A mixer that pastes the target's classes into the source has none to paste.

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 from mmengine.config import Config
 
+from ..errors import as_list
 from ..lidar.densities import PUBLISHED, PUBLISHED_VOXEL_SIZE
 from ..lidar.mixers import LaserMix
 from ..lidar.sensor import ANGLE_STEP
+from ..recipes.entries import lookup
 from .findings import Findings
 from .samples import mixer_configs
 from .scan_figures import Domain
@@ -43,7 +45,9 @@ def ratio(domains: Domains, size: float) -> int:
 
 def suggest_voxels(findings: Findings, cfg: Config, size: float, d: int) -> None:
     findings.figures |= dict(voxel_size=size, ratio=d)
-    findings.notes.append(f'Suggested: {size:g} m voxels, and d = {d}.')
+    own = cfg.train_dataloader.dataset.voxelize.get('voxel_size', size)
+    cost = f" Steps will be slower than at the config's {own:g} m." if size < own else ''
+    findings.notes.append(f'Suggested: {size:g} m voxels, and d = {d}.{cost}')
     findings.settings['model.student.data_preprocessor.voxel_size'] = size
     findings.settings[f'{_PAIR}.voxelize.voxel_size'] = size
     if cfg.train_dataloader.dataset.voxelize.get('type') == 'DualVoxelize':
@@ -129,3 +133,14 @@ def suggest_inclination(findings: Findings, cfg: Config, domains: Domains) -> No
 def _outside(elevations: np.ndarray, start: float, end: float) -> float:
     angles = np.arange(len(elevations)) * ANGLE_STEP - 90
     return elevations[(angles < start - 1) | (angles > end + 1)].sum() / elevations.sum()
+
+
+def keep_changes(findings: Findings, cfg: Config) -> None:
+    """Drop the suggestions that the config already follows."""
+    findings.settings = {
+        key: value
+        for key, value in findings.settings.items()
+        if as_list(lookup(cfg, key)) != as_list(value)
+    }
+    if not findings.settings:
+        findings.notes.append('The config already has the suggested settings.')

@@ -60,6 +60,7 @@ def compare(findings: Findings, cfg: Config, parts: Mapping[str, Part], samples:
             names = {name: getattr(part.dataset, 'name', None) for name, part in parts.items()}
             advice.suggest_translator(findings, cfg, domains, size, names)
             advice.suggest_inclination(findings, cfg, domains)
+        advice.keep_changes(findings, cfg)
     findings.add_picture('voxels', figures.voxel_chart(domains, marks))
     findings.add_picture('range', figures.range_chart(domains, size))
     findings.add_picture('sensor', figures.sensor_chart(domains))

@@ -121,6 +121,7 @@ def test_the_suggestions_load_in_both_forms(scans, check, undrawn, pair):
     size = result.summary['voxel_size']
     assert data[0]['source']['inputs']['voxels'].voxel_size == size
     assert model.student.data_preprocessor.voxel_size == size
+    assert check(pasted).summary['suggested'] == {}
     assert data.translator.kept_beams.sum() == 16
     assert model.objectives['self_training'].mixer.inclination == [-25, 14]
 
@@ -212,7 +213,7 @@ def test_missing_masks_hide_no_other_fault(images, check, undrawn):
     (root / 'target' / '2.png').write_bytes(content)
     result = check(images)
     found = [(problem['where'], problem['count']) for problem in result.summary['problems']]
-    assert found == [('source', 2), ('source', 1), ('target', 1), ('validation', 1)]
+    assert found == [('source', 2), ('source', 1), ('target', 1)]
     assert result.error and 'samples.png' in result.summary['files']
 
 
