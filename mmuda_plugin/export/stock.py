@@ -6,6 +6,7 @@ from typing import Any
 from mmengine.registry import MODELS, TRANSFORMS
 from torch import nn
 
+from ..engine.spelling import constructor_arguments
 from .configs import PLUGIN, providers
 
 TWINS = {'MiT': 'MixVisionTransformer'}
@@ -18,7 +19,9 @@ def stock_mit(config: dict, ours: Any) -> tuple[dict, dict[str, float]]:
     The two differ in the epsilon of the norms that follow a convolution. A norm with the epsilon
     ``s * s * e`` gives on ``s * x`` what one with ``e`` gives on ``x``.
     """
-    twin = dict(config, type=TWINS['MiT'], num_heads=list(ours.num_heads))
+    known = constructor_arguments(type(ours).__base__)
+    twin = {key: value for key, value in config.items() if key in known}
+    twin = {'type': TWINS['MiT'], **twin, 'num_heads': list(ours.num_heads)}
     twin.setdefault('drop_path_rate', 0.1)
     factors = {}
     for name, norm in MODELS.build(twin).named_modules():

@@ -132,7 +132,7 @@ pickle.dump(results, open('results.pkl', 'wb'))
 
 
 def test_stock_models_run_in_plain_mmseg(image_data, tmp_path):
-    mit = dict(type='MiT', embed_dims=8, num_layers=[1, 1, 1, 1])
+    mit = dict(type='MiT', embed_dims=8, num_layers=[1, 1, 1, 1], cuda_graphs=False)
     segformer = dict(FCN, type='SegformerHead', in_channels=[8, 16, 40, 64], in_index=[0, 1, 2, 3])
     cases = dict(resnet=dict(auxiliary_head=FCN), mit=dict(backbone=mit, decode_head=segformer))
     root, expected = image_data / 'cityscapes', {}
@@ -216,6 +216,21 @@ def test_class_maps_go_with_the_export(image_data, tmp_path):
     names = json.loads((out / 'classes.json').read_text())
     assert list(info['classes']) == names['classes'] == ['road', "driver's {{$HOME}}"]
     assert list(info['label_ids']) == names['label_ids'] == [7, 9] and dataset.masks == 'truth'
+
+
+def test_a_scan_folder_keeps_how_it_is_read(simulated, tmp_path):
+    (classes := tmp_path / 'mine.yaml').write_text('\n'.join(f'c{n}: {n + 100}' for n in range(19)))
+    points = np.random.default_rng(0).uniform(-300, 300, (200, 5)).astype(np.float32)
+    (scans := tmp_path / 'scans').mkdir()
+    points.tofile(scans / 'a.bin')
+    cfg = tiny_config(simulated, tmp_path)
+    reading = dict(type='ScanFolder', columns=5, unit=0.01, classes=str(classes))
+    cfg.test_dataloader.dataset = reading | dict(data_root=str(scans))
+    expected = logits(trained(cfg, tmp_path / 'trained.pth'), cfg, scans).argmax(0) + 100
+    export(cfg, tmp_path / 'trained.pth', out := tmp_path / 'out')
+    classes.unlink()
+    main(['predict', str(out / 'config.py'), str(out), str(scans), '--out', str(tmp_path / 'to')])
+    assert np.fromfile(tmp_path / 'to/labels/a.label', np.uint32).tolist() == expected.tolist()
 
 
 @pytest.fixture
