@@ -22,6 +22,7 @@ from ..files import write_atomically
 from ..uda import Supervised
 from .batch import ImageBatch
 from .data import files, stored
+from .data.classes import sky_class
 from .ganda import DepthEstimation
 
 _WRITERS = {
@@ -140,7 +141,7 @@ class _Predictor:
         for tensor in weights.values():
             digest.update(tensor.flatten().view(torch.uint8).numpy())
         self.digest, self.flip = digest.hexdigest(), flip
-        self.sky = classes.index('sky')
+        self.sky = sky_class(classes)
 
         self.depth: DepthEstimation | None = None
         self.parts: list[str] = []

@@ -77,7 +77,7 @@ def test_statistics_are_cached_until_a_file_changes(tmp_path, monkeypatch):
     rare_source(tmp_path)
     first = statistics.class_pixels(GTA5(data_root=tmp_path))
     with monkeypatch.context() as patch:
-        patch.setattr(statistics, 'read_labels', None)
+        patch.setattr(statistics, 'map_in_threads', None)
         assert np.array_equal(statistics.class_pixels(GTA5(data_root=tmp_path)), first)
     assert statistics.class_pixels(GTA5(data_root=tmp_path, classes='street')).shape == (3, 11)
     save(tmp_path / 'labels/0.png', np.full((5, 5), 8, np.uint8))

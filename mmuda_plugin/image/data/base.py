@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,23 +13,15 @@ from mmengine.logging import print_log
 
 from ...engine.file_checks import check_samples
 from ...engine.subsets import subset
-from ...errors import InputError, as_list, check_choice, check_number
+from ...errors import InputError, check_choice
 from . import files, stored, views
-from .classes import CLASS_SETS, label_ids, lookup_table, palette
+from .cameras import checked_intrinsics
+from .classes import CLASS_SETS, ID_COUNTS, class_map, lookup_table, sky_class
+from .masks import MaskReader
 from .transforms import ViewPipeline
 from .views import Intrinsics
 
 _CHECK_VERSION = 1
-
-
-def checked_intrinsics(name: str, values: Any) -> Intrinsics:
-    """Require (fx, fy, cx, cy), with positive focal lengths."""
-    if len(values := as_list(values)) != 4:
-        raise InputError(f'{name} must be (fx, fy, cx, cy) in pixels, not {values}.')
-    for part, value in zip(('fx', 'fy', 'cx', 'cy'), values, strict=True):
-        check_number(f'{name}: {part}', value, 1 if part[0] == 'f' else -files.MAX_PIXELS)
-    fx, fy, cx, cy = map(float, values)
-    return fx, fy, cx, cy
 
 
 def _folder(name: str, value: object) -> Path:
@@ -42,20 +35,21 @@ class ImageDataset(BaseDataset):
 
     Args:
         classes: The class set: ``'cityscapes'``, ``'synthia16'``, ``'camvid'``, ``'camvid10'`` or
-            ``'street'``. By default, the data set's own.
+            ``'street'``; or a YAML class map. By default, the data set's own.
+        label_map: A second class map with the same names, for label files with other ids.
         split: One of ``splits``. By default, the first.
         labelled: Whether labels are read. By default they are if there are any.
         intrinsics: (fx, fy, cx, cy) of the files, in place of the data set's own.
         depth: ``True`` for the data set's measured depth, or a folder of predicted maps.
-        depth_unit: Metres per stored unit in that folder. By default 0.01 for 16-bit files, and 1
-            for floats.
+        depth_unit: ``'m'``, ``'cm'``, ``'mm'`` or the metres per stored unit in that folder. By
+            default, centimetres for 16-bit files and metres for floats.
         pseudo_labels: A folder written by ``mmuda pseudo-label``.
         indices: A count of images, or their positions, as in mmengine.
         check_files: Check all files now, decoding the labels. ``'decode'`` decodes the images and
             maps too. With ``False`` each file is checked only when it is read.
     """
 
-    ids: ClassVar[str | None] = None
+    ids: str | None = None
     """Whose raw ids the label files hold. ``None`` if there are no labels."""
     layout: ClassVar[str]
     """Where the images are, in words."""
@@ -71,11 +65,12 @@ class ImageDataset(BaseDataset):
         *,
         data_root: str,
         classes: str | None = None,
+        label_map: str | None = None,
         split: str | None = None,
         labelled: bool | None = None,
         intrinsics: Sequence[float] | None = None,
         depth: bool | str | None = None,
-        depth_unit: float | None = None,
+        depth_unit: float | str | None = None,
         pseudo_labels: str | None = None,
         pipeline: Sequence[Any] = (),
         indices: int | Sequence[int] | None = None,
@@ -84,14 +79,14 @@ class ImageDataset(BaseDataset):
     ) -> None:
         classes = self.own_classes if classes is None else classes
         self.split = self.splits[0] if split is None else split
-        check_choice('classes', classes, CLASS_SETS)
+        self.class_map = class_map(classes, label_map, self.ids)
         check_choice('split', self.split, self.splits)
         check_choice('labelled', labelled, (None, True, False))
         check_choice('check_files', check_files, (True, False, 'decode'))
         if labelled and self.ids is None:
             raise InputError(
                 f'{type(self).__name__} {data_root} has no labels, so it can be neither a source '
-                'nor scored. Use a labelled type of data set, such as Cityscapes.'
+                'nor scored. Give an ImageFolder its `classes`, or use a labelled type.'
             )
         self.labelled = labelled if self.ids else False
         self.intrinsics = (
@@ -101,15 +96,16 @@ class ImageDataset(BaseDataset):
         self.pseudo_labels = (
             None if pseudo_labels is None else _folder('pseudo_labels', pseudo_labels)
         )
-        self.table = lookup_table(self.ids or 'cityscapes', classes)
+        self.read_labels: Callable[[Path], np.ndarray] = MaskReader(self.class_map)
+        self.label_settings: list = [*self.class_map.ids.items(), *self.class_map.colours.items()]
+        if self.ids in ID_COUNTS and classes in CLASS_SETS and label_map is None:
+            table = lookup_table(self.ids, classes)
+            self.read_labels = partial(files.read_labels, table=table)
+            self.label_settings = table.tolist()
         self._wanted, self.check_files = indices, check_files
         super().__init__(
             data_root=str(_folder('data_root', data_root)),
-            metainfo=dict(
-                classes=list(CLASS_SETS[classes]),
-                palette=palette(classes),
-                label_ids=label_ids(self.ids, classes),
-            ),
+            metainfo=self.class_map.metainfo,
             data_prefix={},
             serialize_data=False,
             lazy_init=True,
@@ -118,7 +114,7 @@ class ImageDataset(BaseDataset):
         if not lazy_init:
             self.full_init()
 
-    def _set_depth(self, depth: bool | str | None, unit: float | None) -> None:
+    def _set_depth(self, depth: bool | str | None, unit: float | str | None) -> None:
         self.measured = depth is True
         self.depth_folder = None if isinstance(depth, bool | None) else _folder('depth', depth)
         if self.measured and (fault := self._why_no_measured_depth()):
@@ -127,7 +123,7 @@ class ImageDataset(BaseDataset):
                 'of predicted maps, as from `mmuda pseudo-label CONFIG CHECKPOINT --out DIR`.'
             )
         if unit is not None:
-            check_number('depth_unit', unit, 1e-9)
+            unit = files.metres_per_unit(unit)
             if self.depth_folder is None:
                 raise InputError(
                     'depth_unit is for a folder of maps. Set `depth` to one, or omit it.'
@@ -213,6 +209,7 @@ class ImageDataset(BaseDataset):
 
         classes = len(self._metainfo['classes']) if self.pseudo_labels else None
         settings = [_CHECK_VERSION, type(self).__name__, self.check_files, self.depth_unit, classes]
+        settings.append(self.label_settings)
         check_samples(self.data_root, samples, check, settings=settings)
 
     def _check(self, image: dict) -> None:
@@ -243,10 +240,9 @@ class ImageDataset(BaseDataset):
         if self.labelled:
             view['gt_seg_map'] = self._labels(view)
         if 'depth_path' in view:
-            depth = files.read_depth(Path(view['depth_path']), self.depth_unit)
-            view['depth'] = views.resize_map(depth, shape)
+            view['depth'] = views.resize_map(self._depth(view), shape)
             if self.labelled:
-                view['depth'][view['gt_seg_map'] == classes.index('sky')] = 0
+                view['depth'][view['gt_seg_map'] == sky_class(classes)] = 0
         if self.pseudo_labels is not None:
             labels = stored.read_labels(Path(view['pseudo_label_path']), len(classes))
             confidence = stored.read_confidence(Path(view['confidence_path']))
@@ -254,15 +250,18 @@ class ImageDataset(BaseDataset):
             view['confidence'] = views.resize_map(confidence, shape)
         return view
 
+    def _depth(self, view: dict) -> np.ndarray:
+        return files.read_depth(Path(view['depth_path']), self.depth_unit)
+
     def _labels(self, view: dict) -> np.ndarray:
-        labels = files.read_labels(Path(view['seg_map_path']), self.table)
+        labels = self.read_labels(Path(view['seg_map_path']))
         return labels if labels.shape == view['ori_shape'] else self._refit(labels, view)
 
     def _refit(self, labels: np.ndarray, view: dict) -> np.ndarray:
         """Deal with labels whose size is not their image's."""
         raise InputError(
             f'{view["seg_map_path"]} has the shape {labels.shape}, but {view["img_path"]} has '
-            f'{view["ori_shape"]}. Use the files as downloaded, or resize both.'
+            f'{view["ori_shape"]}. Use the original files, or resize both.'
         )
 
     def prepare_data(self, index: int) -> dict:

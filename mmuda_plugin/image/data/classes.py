@@ -1,17 +1,20 @@
 """The class sets that two data sets can share, and the raw ids that each class takes."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-IGNORE = 255
-"""The label of a pixel that belongs to no class."""
+from ...engine.class_map import read_class_map
+from ...engine.labels import IGNORE, ClassMap
+from ...errors import InputError
 
 UNKNOWN = 254
 """Marks, in a lookup table, an id that the data set does not define."""
 
-# GTA5 has the ids of Cityscapes, and 34 for what Cityscapes calls -1.
-ID_COUNTS = {'cityscapes': 34, 'gta5': 35, 'synthia': 23, 'camvid': 12}
+# GTA5 has the ids of Cityscapes, and 34 for what Cityscapes calls -1. 'train' is its train ids.
+ID_COUNTS = {'cityscapes': 34, 'gta5': 35, 'synthia': 23, 'camvid': 12, 'train': 19}
 
 
 class Kind(NamedTuple):
@@ -88,7 +91,14 @@ def palette(classes: str) -> list[tuple[int, int, int]]:
     return [_KINDS[kinds[0]].colour for kinds in CLASS_SETS[classes].values()]
 
 
+def sky_class(names: Sequence[str]) -> int:
+    """The number of the class that has no depth, or one that no pixel has."""
+    return next((number for number, name in enumerate(names) if name.lower() == 'sky'), UNKNOWN)
+
+
 def _raw_ids(ids: str, kinds: list[str]) -> list[int]:
+    if ids == 'train':
+        return [list(_CITYSCAPES).index(kind) for kind in kinds if kind in _CITYSCAPES]
     raw = [getattr(_KINDS[kind], 'cityscapes' if ids == 'gta5' else ids) for kind in kinds]
     return [id_ for id_ in raw if id_ is not None]
 
@@ -97,6 +107,8 @@ def lookup_table(ids: str, classes: str) -> np.ndarray:
     """(256,) class number of each raw id of the data set ``ids``."""
     table = np.full(256, UNKNOWN, np.uint8)
     table[: ID_COUNTS[ids]] = IGNORE
+    if ids == 'train':
+        table[IGNORE] = IGNORE
     for number, kinds in enumerate(CLASS_SETS[classes].values()):
         table[_raw_ids(ids, kinds)] = number
     return table
@@ -104,7 +116,31 @@ def lookup_table(ids: str, classes: str) -> np.ndarray:
 
 def label_ids(ids: str | None, classes: str) -> list[int]:
     """Each class's id in the label files of ``ids``. A class that they lack takes their void."""
-    if ids is None:
+    if ids not in ID_COUNTS:
         return list(range(len(CLASS_SETS[classes])))
-    void = 11 if ids == 'camvid' else 0
+    void = {'camvid': 11, 'train': IGNORE}.get(ids, 0)
     return [next(iter(_raw_ids(ids, kinds)), void) for kinds in CLASS_SETS[classes].values()]
+
+
+def class_map(classes: object, label_map: str | None, ids: str | None) -> ClassMap:
+    """What a data set's ``classes`` and ``label_map`` say. Its own ``ids`` stand in for the latter.
+
+    With a class set and no known ``ids``, files hold class numbers or the set's colours.
+    """
+    if Path(str(classes)).suffix.lower() in ('.yaml', '.yml'):
+        return read_class_map(str(classes), label_map)
+    if not isinstance(classes, str) or classes not in CLASS_SETS:
+        raise InputError(
+            f'classes must be a .yaml class map or one of {", ".join(CLASS_SETS)}, not {classes!r}.'
+        )
+    colours, written = palette(classes), label_ids(ids, classes)
+    void = [IGNORE, 11] if classes == 'camvid' else [IGNORE]
+    found = ClassMap(
+        f'the class set {classes!r}',
+        tuple(CLASS_SETS[classes]),
+        tuple(colours),
+        tuple(written),
+        {number: number for number in range(len(colours))} | dict.fromkeys(void, IGNORE),
+        {(0, 0, 0): IGNORE} | {colour: number for number, colour in enumerate(colours)},
+    )
+    return found if label_map is None else read_class_map(label_map).onto(found)

@@ -1,7 +1,6 @@
-"""GTA5, SYNTHIA, Cityscapes, MVS-Synth, CamVid and plain folders, read as downloaded."""
+"""GTA5, SYNTHIA, Cityscapes, MVS-Synth and CamVid, read as downloaded."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,22 +8,11 @@ import numpy as np
 from mmengine.logging import print_log
 from mmengine.registry import DATASETS
 
-from ...errors import InputError, check_choice, check_number
-from .base import ImageDataset, checked_intrinsics
-from .files import CENTIMETRE, IMAGE_SUFFIXES, list_files, read_json
+from ...errors import check_choice, check_number
+from .base import ImageDataset
+from .cameras import intrinsics_for
+from .files import CENTIMETRE, IMAGE_SUFFIXES, list_files
 from .views import Intrinsics, resize_map
-
-
-def _read_camera(path: Path, keys: Sequence[str], section: str | None = None) -> Intrinsics:
-    camera = read_json(path)
-    try:
-        values = [(camera[section] if section else camera)[key] for key in keys]
-    except (KeyError, TypeError) as error:
-        raise InputError(
-            f'{path} is not a camera file with {", ".join(keys)}. Use the file as downloaded, or '
-            "set the data set's `intrinsics`."
-        ) from error
-    return checked_intrinsics(str(path), values)
 
 
 @DATASETS.register_module()
@@ -120,7 +108,7 @@ class Cityscapes(ImageDataset):
 
     def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
         if (path := self.camera_path(image)).is_file():
-            return _read_camera(path, ('fx', 'fy', 'u0', 'v0'), 'intrinsic')
+            return intrinsics_for(path, width, height)
         return super().own_intrinsics(image, width, height)
 
     def load(self, index: int) -> dict:
@@ -174,7 +162,7 @@ class MVSSynth(ImageDataset):
 
     def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
         path = self.camera_path(image)
-        return _read_camera(path, ('f_x', 'f_y', 'c_x', 'c_y')) if path.is_file() else None
+        return intrinsics_for(path, width, height) if path.is_file() else None
 
 
 @DATASETS.register_module()
@@ -204,38 +192,3 @@ class CamVid(ImageDataset):
     def label_path(self, folder: Path, name: str) -> Path:
         labels = 'labels' if folder.name == 'images' else f'{folder.name}annot'
         return folder.parent / labels / f'{name}.png'
-
-
-@DATASETS.register_module()
-class ImageFolder(ImageDataset):
-    """All images in a folder and below it, with no labels.
-
-    Args:
-        focal: The focal length in pixels of a centred camera, in place of ``intrinsics``.
-    """
-
-    layout = f'files that end in {", ".join(IMAGE_SUFFIXES)}'
-
-    def __init__(self, *, focal: float | None = None, **arguments: Any) -> None:
-        if focal is not None:
-            check_number('focal', focal, 1)
-            if arguments.get('intrinsics') is not None:
-                raise InputError('ImageFolder has both `focal` and `intrinsics`. Give only one.')
-        self.focal = focal
-        super().__init__(**arguments)
-
-    def find_images(self, root: Path) -> tuple[Path, list[Path]]:
-        paths = list_files(root, IMAGE_SUFFIXES)
-        named: dict[Path, Path] = {}
-        for path in paths:
-            if (first := named.setdefault(path.with_suffix(''), path)) != path:
-                raise InputError(
-                    f'{first} and {path} differ only in their suffix, so their results would have '
-                    'one name. Rename one of them.'
-                )
-        return root, paths
-
-    def own_intrinsics(self, image: Path, width: int, height: int) -> Intrinsics | None:
-        if self.focal is None:
-            return None
-        return float(self.focal), float(self.focal), (width - 1) / 2, (height - 1) / 2

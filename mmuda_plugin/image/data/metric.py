@@ -75,7 +75,8 @@ class ImageIoU(ConfusionMetric):
         groups: dict[str, Collection[str]] = {
             'mIoU': averaged,
             'mIoU*': SYNTHIA_13 if averaged >= SYNTHIA_13 else (),
-            's-mIoU': averaged & SMALL,
+            # Which of a user's own classes are small is not known.
+            's-mIoU': averaged & SMALL if list(names) in map(list, CLASS_SETS.values()) else (),
         }
         chosen = {key: iou[[name in group for name in names]] for key, group in groups.items()}
         return {key: float(np.nanmean(part)) for key, part in chosen.items() if (part >= 0).any()}

@@ -36,7 +36,7 @@ class ImagePair(DomainPair):
             if not isinstance(dataset, ImageDataset):
                 raise InputError(
                     f'The {name} of an ImagePair is a {type(dataset).__name__}. Use one of '
-                    f'{", ".join(kind.__name__ for kind in ImageDataset.__subclasses__())}.'
+                    'ImageFolder, Cityscapes, GTA5 and the other image data sets.'
                 )
         self.cloud = None if cloud is None else TRANSFORMS.build(cloud)
         self.rare_classes = None

@@ -1,22 +1,17 @@
 """How often each class occurs, and DAFormer's sampling of the rare ones."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from mmengine.dist import is_main_process
 from PIL import Image
 from scipy.special import softmax
-from tqdm import tqdm
 
 from ...engine.cache import cached_array
+from ...engine.file_checks import map_in_threads
 from ...errors import InputError, check_number
 from .base import ImageDataset
-from .files import read_labels
 
 _CACHE_FORMAT = 1
-_MAX_THREADS = 16
 _REDRAWS = 10
 
 
@@ -32,20 +27,17 @@ def class_pixels(dataset: ImageDataset) -> np.ndarray:
 
     def count(path: Path) -> np.ndarray:
         # Four times as fast as NumPy's bincount, which first widens every pixel to 64 bits.
-        return np.array(Image.fromarray(read_labels(path, dataset.table)).histogram()[:classes])
+        return np.array(Image.fromarray(dataset.read_labels(path)).histogram()[:classes])
 
     def measure() -> np.ndarray:
-        # The time goes into decoding, which releases the interpreter's lock.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-            title = f'Counting the classes in {dataset.data_root}'
-            rows = tqdm(pool.map(count, paths), title, len(paths), disable=not is_main_process())
-            return np.stack(list(rows))
+        title = f'Counting the classes in {dataset.data_root}'
+        return np.stack(list(map_in_threads(count, paths, title)))
 
     return cached_array(
         'class-pixels',
         measure,
         version=_CACHE_FORMAT,
-        settings=dataset.table.tolist(),
+        settings=dataset.label_settings,
         files=paths,
         shape=(len(paths), classes),
     )
@@ -82,6 +74,13 @@ class RareClassSampler:
             )
         shares = pixels.sum(0)[self.classes] / pixels.sum()
         self.probabilities = softmax((1 - shares) / temperature)
+
+    def effective_images(self) -> float:
+        """The number of images that, drawn evenly, would repeat as often as these draws do."""
+        chances = np.zeros(len(self.dataset))
+        for number, chance in zip(self.classes, self.probabilities, strict=True):
+            chances[self.images[number]] += chance / len(self.images[number])
+        return float(1 / np.square(chances).sum())
 
     def __call__(self) -> dict:
         """An augmented view."""

@@ -1,0 +1,71 @@
+"""``mmuda init image`` writes a config that trains as it is."""
+
+import numpy as np
+import pytest
+from helpers import QUICK
+from image_helpers import save, scene
+from mmengine.registry import DATASETS
+from PIL import Image
+
+from mmuda_plugin import cli
+from mmuda_plugin.engine import runs
+from mmuda_plugin.engine.config import load_config
+from mmuda_plugin.image.pseudo_label import pseudo_label
+
+COLOURS = np.uint8([[10, 200, 30], [0, 0, 250], [255, 128, 0]])
+
+
+@pytest.fixture
+def folders(tmp_path, monkeypatch):
+    """A source with colour masks and no class map, and a target of all sizes with no masks."""
+    monkeypatch.chdir(tmp_path)
+    for index, (rows, columns) in enumerate([(96, 128), (96, 128), (96, 70), (20, 128)]):
+        image, classes, _ = scene(index)
+        save(tmp_path / f'farm/images/{index}.jpg', image)
+        save(tmp_path / f'farm/masks/{index}.png', Image.fromarray(COLOURS[classes % 3]))
+        save(tmp_path / f'field/{index % 2}/{index}.PNG', image[:rows, :columns, 0])
+    return tmp_path
+
+
+def init(size='--small', options=()):
+    cli.main(['init', 'image', '--source', 'farm', '--target', 'field', size])
+    return load_config('my_image.py', dict(options))
+
+
+def test_it_trains_and_labels_with_no_target_labels(folders):
+    options = {'train_cfg.max_iters': 2, 'model.student.backbone.init_cfg': None}
+    cfg = init(options=QUICK | options | {'log_level': 'ERROR'})
+    assert len((folders / 'my_image.py').read_text().splitlines()) < 45
+    assert cfg.model.student.decode_head.num_classes == 3 and cfg.crop == (64, 64)
+    assert 'at_most' in cfg.val_dataloader.dataset and 'at_most' not in cfg.test_dataloader.dataset
+    assert runs.train(cfg).iter == 2
+    pseudo_label(cfg, cfg.work_dir, 'maps', 'field')
+    assert Image.open('maps/labels/1/3.png').size == (128, 20)
+
+
+def test_a_partly_labelled_target_is_scored_in_its_own_ids(folders):
+    (folders / 'farm/classes.yaml').write_text("a: '#0ac81e'\nb: '#0000fa'\nc: '#ff8000'")
+    (folders / 'field/classes.yaml').write_text('c: 1\nb: 2\na: 3')
+    save(folders / 'field/0/0_mask.png', np.ones((96, 128), np.uint8))
+    save(folders / 'farm/images/extra.jpg', scene(0)[0])
+    cfg = init('--full')
+    pair, scored = (
+        DATASETS.build(part.dataset) for part in (cfg.train_dataloader, cfg.val_dataloader)
+    )
+    assert [len(part) for part in (*pair.domains.values(), scored)] == [4, 4, 1]
+    assert (scored.load(0)['gt_seg_map'] == 2).all()
+    assert 'feature_distance' not in cfg.model.objectives
+
+
+def test_target_masks_that_do_not_fit_are_reported_and_unused(folders, capsys):
+    save(folders / 'field/0/0_mask.png', np.ones((96, 128), np.uint8))
+    assert init().val_dataloader.dataset.labelled is False
+    assert "target's masks are not used" in capsys.readouterr().out
+
+
+def test_one_rare_image_does_not_take_every_draw(folders):
+    for index in range(30):
+        image, classes, _ = scene(index)
+        save(folders / f'farm/images/{index}.jpg', image)
+        save(folders / f'farm/masks/{index}.png', np.uint8(classes % (2 if index else 3)))
+    assert init().train_dataloader.dataset.rare_classes is None
