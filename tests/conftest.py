@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import KITTI
 from hypothesis import settings
+from image_folders import write_adverse
 from image_helpers import write_image_data
 from mmengine.logging import MessageHub
 from mmengine.registry import init_default_scope
@@ -75,7 +76,7 @@ def spconv_cpu(monkeypatch):
 @pytest.fixture(scope='session')
 def image_data(tmp_path_factory) -> Path:
     """Tiny image data sets, in their own layouts."""
-    return write_image_data(tmp_path_factory.mktemp('images'))
+    return write_adverse(write_image_data(tmp_path_factory.mktemp('images')))
 
 
 def pytest_runtest_setup(item):

@@ -13,7 +13,7 @@ from mmuda_plugin.image.data import stored
 
 FOLDERS = dict(
     GTA5='gta5', SYNTHIA='synthia', Cityscapes='cityscapes', MVSSynth='mvs_synth', CamVid='camvid'
-)
+) | dict(ImageFolder='camvid/day_train', ACDC='acdc', DarkZurich='dark_zurich')
 SMALLER = dict(
     ResizeView=dict(size=(128, 96)),
     RandomCropView=dict(size=(64, 64)),

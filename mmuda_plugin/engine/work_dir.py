@@ -17,6 +17,7 @@ from ..compat.checkpoint_files import saved_step
 from ..errors import InputError
 from ..files import write_atomically
 from .hooks import unwrapped_model
+from .trained import accept_export
 
 
 @HOOKS.register_module()
@@ -32,6 +33,7 @@ class WorkDirHook(Hook):
     _resumed_from: Path | None = None
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        accept_export(checkpoint, unwrapped_model(runner))
         if not runner._resume:
             return
         self._resumed_from = Path(runner._load_from or Path(runner.work_dir, 'latest checkpoint'))
