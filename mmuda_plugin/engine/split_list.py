@@ -13,6 +13,8 @@ from .yaml_text import read_bytes
 
 MAX_BYTES = 2**27
 
+_FILE_NAME = re.compile(r'[/\\]|\.[a-zA-Z]{3,4}\b')
+
 
 def read_split_list(path: str | Path) -> list[tuple[int, str]]:
     """The number and text of each line that is neither empty nor a ``#`` comment."""
@@ -33,30 +35,39 @@ def pick_split(path: str | Path, files: Sequence[Path], root: str | Path) -> lis
     """
     index = _Index([file.relative_to(root).as_posix() for file in files])
     picked: set[int] = set()
-    faults = []
+    opening: set[int] = set()
+    faults: list[str] = []
     for number, line in read_split_list(path):
-        cells = (line, re.split('[,;\t|]', line)[0], line.split()[0])
+        first, *others = re.split('[,;\t|]', line)
+        cells = (line, first, line.split()[0], *filter(_FILE_NAME.search, others))
         found, is_folder = next(filter(lambda hit: hit[0], map(index.find, cells)), ([], False))
         if len(found) > 1 and not is_folder:
             twins = [index.names[place] for place in found[:2]]
             raise InputError(
                 f'{path}, line {number}: {line!r} fits {twins}. Give more of its path.'
             )
+        may_head = not (picked or faults) and _is_heading(first)
         if found:
-            picked.update(found)
-        elif not picked and not faults and _is_heading(cells[1]):
+            (opening if may_head and is_folder and not opening else picked).update(found)
+        elif may_head and not opening:
             print_log(f'{path}: taking {line!r} for a heading.', 'current', logging.WARNING)
         else:
             faults.append(f'{line[:200]!r} (line {number})')
-    if faults or not picked:
-        cause = f'{len(faults)} that {root} lacks: {", ".join(faults[:5])}' if faults else 'none'
-        raise InputError(f'Of samples, {path} names {cause}. Write one name or path a line.')
+    # A heading such as `images` may be the name of the folder that the other lines choose from.
+    if not (picked and picked <= opening):
+        picked |= opening
+    if faults:
+        raise InputError(
+            f'{root} lacks {len(faults)} of the samples in {path}: {", ".join(faults[:5])}. Write '
+            'one name or path a line.'
+        )
+    if not picked:
+        raise InputError(f'{path} names none of the samples in {root}. Write one name a line.')
     return [files[place] for place in sorted(picked)]
 
 
 def _is_heading(text: str) -> bool:
-    looks_like_file = re.search(r'[/\\]|\.[a-zA-Z]{3,4}\b', text)
-    return not looks_like_file and bool(' ' in text.strip() or not re.search(r'\d', text))
+    return not _FILE_NAME.search(text) and (' ' in text.strip() or not re.search(r'\d', text))
 
 
 def _parts(name: str) -> list[str]:

@@ -52,8 +52,8 @@ def read_yaml(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f', line {error.problem_mark.line + 1}' if error.problem_mark else ''
         raise InputError(
-            f'{path}{line}: {error.problem}. Write one `key: value` a line, indent with spaces, '
-            'and put quotes round text that has # or : in it.'
+            f'{path}{line}: {error.problem}. Write one `key: value` a line, indent with plain '
+            'spaces, and put quotes round text that has # or : in it.'
         ) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f'{path} is not YAML text in UTF-8. Save it as that.') from error

@@ -28,7 +28,7 @@ def _key_frames(table: Path) -> Iterator[dict]:
     """The LiDAR key frames of ``sample_data.json``.
 
     It has millions of flat records in over a gigabyte, and about one in 80 is wanted. Parsing
-    only those saves a minute and several gigabytes.
+    only those keeps the start quick and the memory small.
     """
     with table.open('rb') as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         if not text[-64:].rstrip().endswith(b']'):

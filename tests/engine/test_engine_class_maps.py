@@ -93,7 +93,7 @@ def test_second_map_takes_the_order_of_the_first(saved):
         ('1: a\n01: b', '1 stands for each of'),
         ('a: #ff0000\nb: #00ff00', 'in quotes'),
         ('a:1\nb:2', 'with the space'),
-        ('classes:\n\ta: 1', 'indent with spaces'),
+        ('classes:\n\ta: 1', 'indent with plain spaces'),
         ('classes: [a, b]\nignroe: 0', 'nothing reads'),
         ('a: 1\nb: 2\nignore: c', 'no class'),
         ('a: 1.5\nb: 2', 'not an id'),
@@ -137,6 +137,7 @@ FILES = [
         ('\ufeffMy scans\r\n\r\n"A B.BIN";x\r\n.\\08\\9.bin\r\n# 00\r\n;;\r\n', [1, 3]),
         ('scan,label\n/old/place/08/000007.bin,x\n00/7 labels/7\n00/7', [0, 2]),
         ('08', [2, 3]),
+        ('label,scan\nl/9.label,08/9.bin', [3]),
     ],
 )
 def test_split_lists(saved, text, places):
@@ -156,3 +157,9 @@ def test_split_lists(saved, text, places):
 def test_split_list_faults(saved, text, message):
     with pytest.raises(InputError, match=message):
         pick_split(saved(text, 'list.txt'), FILES, '/data')
+
+
+def test_a_heading_may_be_a_folders_name(saved):
+    files = [Path('/data', name) for name in ('day/1.png', 'day/2.png', 'night/3.png')]
+    assert pick_split(saved('day\n2.png', 'list.txt'), files, '/data') == files[1:2]
+    assert pick_split(saved('day\nnight', 'list.txt'), files, '/data') == files
