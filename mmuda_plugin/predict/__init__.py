@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from .. import compat  # noqa: F401
+
 _MODULES = {'ScanInferencer': 'scans', 'ImageInferencer': 'images', 'PartlyPredicted': 'results'}
 
 __all__ = list(_MODULES)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from mmengine.config import Config
+from mmengine.dataset import pseudo_collate
 from mmengine.infer import BaseInferencer
 from tqdm import tqdm
 
@@ -55,7 +56,7 @@ class Inferencer(BaseInferencer):
         device: str | torch.device | None = None,
         show_progress: bool = True,
     ) -> None:
-        cfg = load_config(model) if isinstance(model, str | os.PathLike) else model
+        cfg = load_config(model) if isinstance(model, str | Path) else model
         if (scope := cfg.get('default_scope')) != self.host:
             raise InputError(
                 f'{type(self).__name__} needs a config with default_scope={self.host!r}, not '
@@ -88,6 +89,10 @@ class Inferencer(BaseInferencer):
         self.dataset = scored_dataset(cfg, meta, weights)
         self.classes = read_classes(self.dataset, meta, weights, model.decode_head.num_classes)
         return model.to(device)
+
+    def _init_collate(self, cfg: Config) -> Callable:
+        """mmengine's would warn that the host has no registry of functions."""
+        return pseudo_collate
 
     def _init_visualizer(self, cfg: Config) -> None:
         """The config's visualiser would start its logging backends."""

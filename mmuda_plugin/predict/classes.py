@@ -38,7 +38,7 @@ class Classes(NamedTuple):
 
 def scored_dataset(cfg: Config, meta: dict, checkpoint: str) -> Any:
     """The config's test data set, with no data read. ``None`` if it names only a pipeline."""
-    options = dict(cfg.test_dataloader.dataset, pipeline=[], lazy_init=True)
+    options: dict = dict(cfg.test_dataloader.dataset, pipeline=[], lazy_init=True)
     if 'type' not in options:
         return None
     maps = [str(options.get(key)) for key in ('classes', 'label_map')]

@@ -154,7 +154,7 @@ class ScanInferencer(Inferencer):
             np.save(content, values)
         else:
             columns = [*result.raw.T[:3], *values.T, self.classes.to_ids(result.numbers)]
-            vertices = np.rec.fromarrays(columns, names='x,y,z,red,green,blue,label')
+            vertices = np.rec.fromarrays(columns, formats=None, names='x,y,z,red,green,blue,label')
             PlyData([PlyElement.describe(np.asarray(vertices), 'vertex')]).write(content)
         return content.getbuffer()
 

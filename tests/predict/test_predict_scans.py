@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 import threading
 import zipfile
 from copy import deepcopy
@@ -292,6 +294,12 @@ def test_stages_run_beside_their_consumer_and_only_a_little_ahead():
     results = overlap.ahead(work, (taken.append(number) or number for number in range(100)))
     assert next(results) == 0 and started.wait(10) and len(taken) <= 5
     assert list(results) == [-number for number in range(1, 100)]
+
+
+def test_the_inferencer_can_be_the_first_import():
+    check = "import sys; assert 'mmuda_plugin.image' not in sys.modules"
+    code = f'from mmuda_plugin.predict import ScanInferencer; {check}'
+    subprocess.run([sys.executable, '-c', code], check=True)
 
 
 @pytest.mark.cuda
