@@ -5,7 +5,6 @@ import errno
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from . import __version__
 from .errors import InputError
@@ -21,8 +20,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument('--version', action='version', version=__version__)
     commands = parser.add_subparsers(required=True, metavar='COMMAND')
     for name in COMMANDS:
-        if not find_spec(f'mmuda_plugin.commands.{name.replace("-", "_")}'):
-            continue
         module = import_module(f'mmuda_plugin.commands.{name.replace("-", "_")}')
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)

@@ -11,7 +11,11 @@ from mmengine.runner import Runner
 from mmuda_plugin.engine import runs
 from mmuda_plugin.engine.config import load_config, parse_options
 
-SHIPPED = sorted(CONFIGS.glob('[!_]*/*.py'))
+# test_lidar_folders.py takes a step with these.
+OWN_SCANS = 'minkunet34_folders|scan-folders|nuscenes'
+SHIPPED = [
+    path for path in sorted(CONFIGS.glob('[!_]*/*.py')) if not re.search(OWN_SCANS, path.name)
+]
 LIDAR = [path for path in SHIPPED if re.search('kitti|synlidar|sim16', path.name)]
 IMAGE = [path for path in SHIPPED if path not in LIDAR]
 

@@ -68,7 +68,8 @@ def _explain(error: Exception, cfg: Config) -> str | None:
         owner, key = found.groups()
         for path in [path for path, node in (*typed, *_nodes(cfg)) if key in node]:
             # The teacher and the loaders are built by name, not from a registry.
-            known = constructor_arguments(frames[-1].f_globals.get(owner) or build.get('obj_cls'))
+            known = constructor_arguments(frames[-1].f_globals.get(owner))
+            known |= constructor_arguments(build.get('obj_cls')) if path in dict(typed) else set()
             return f'{path}.{key} is no argument of {owner}. {_hint(key, known)}'
     if typed and (found := re.search(r'__init__\(\) missing \d+ required .*?: (.*)', str(error))):
         return f'{typed[0][0]} lacks {found[1]}, which {kind} needs. Add it, or mend its spelling.'

@@ -115,7 +115,7 @@ class ScanDataset(BaseDataset):
             scored = self._scored(paths)
             paths, self.labelled = scored or paths, bool(scored)
             if not self.labelled:
-                message = f'The scans in {self.data_root} have no labels, and will not be scored.'
+                message = f'The scans in {self.data_root} have no labels, so there will be no mIoU.'
                 print_log(message, 'current', logging.WARNING)
         paths = spread(paths, self.max_scans or len(paths))
         if self.check_files:

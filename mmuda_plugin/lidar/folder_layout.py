@@ -20,7 +20,7 @@ _LABEL_MARK = re.compile(r'[._-](labels?|gt|lidarseg)$', re.IGNORECASE)
 Parts = tuple[str, ...]
 
 
-def _walk(root: Path) -> Iterator[Parts]:
+def walk(root: Path) -> Iterator[Parts]:
     """The relative path of each file, in order, through links and without hidden files."""
     seen, count = set(), 0
 
@@ -53,7 +53,7 @@ def _stem(name: str) -> str:
     return stem[:-4] if name.lower().endswith('.pcd.bin') else stem
 
 
-def _is_label(parts: Parts) -> bool:
+def is_label(parts: Parts) -> bool:
     suffix = suffix_of(parts[-1])
     marked = _LABEL_MARK.search(_stem(parts[-1])) or _LABEL_FOLDERS & {*map(str.lower, parts[:-1])}
     return suffix in ('.label', '.labels') or (suffix in LABEL_SUFFIXES and bool(marked))
@@ -73,14 +73,14 @@ class FolderLayout:
         inside = None
         if self.label_root is not None:
             inside = Path(os.path.relpath(self.label_root, root)).parts or None
-        self._files = list(_walk(root))
+        self._files = list(walk(root))
         self._scans: list[Parts] = []
         stems: dict[Parts, Parts] = {}
         for parts in self._files:
-            if suffix_of(parts[-1]) not in SUFFIXES or _is_label(parts):
+            if suffix_of(parts[-1]) not in SUFFIXES or is_label(parts):
                 continue
-            is_label = inside and parts[: len(inside)] == inside
-            if is_label or not fnmatchcase('/'.join(parts).lower(), pattern.lower()):
+            is_inside = inside and parts[: len(inside)] == inside
+            if is_inside or not fnmatchcase('/'.join(parts).lower(), pattern.lower()):
                 continue
             if (twin := stems.setdefault((*parts[:-1], _stem(parts[-1])), parts)) != parts:
                 raise InputError(
@@ -105,11 +105,11 @@ class FolderLayout:
             if not outside.is_dir():
                 raise InputError(f'label_dir leads to {outside}, which is not a folder. Mend it.')
             scans = set(self._scans) if outside == self.root else set()
-            for parts in _walk(outside):
+            for parts in walk(outside):
                 if suffix_of(parts[-1]) in LABEL_SUFFIXES and parts not in scans:
                     yield parts, outside.joinpath(*parts)
         if self.label_root is None:
-            for parts in filter(_is_label, self._files):
+            for parts in filter(is_label, self._files):
                 rest = tuple(part for part in parts if part.lower() not in _LABEL_FOLDERS)
                 yield rest, self.root.joinpath(*parts)
 

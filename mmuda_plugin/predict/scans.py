@@ -20,7 +20,7 @@ from ..lidar.beams import beams_by_order
 from ..lidar.classes import IGNORE, class_info
 from ..lidar.cloud_formats import check_count
 from ..lidar.datasets import ScanPipeline
-from ..lidar.folder_layout import FolderLayout, _is_label, _walk
+from ..lidar.folder_layout import FolderLayout, is_label, walk
 from ..lidar.scan_files import count_points, read_points
 from ..lidar.scan_format import MAX_COLUMNS, SUFFIXES, ScanFormat, suffix_of
 from ..lidar.scans import pack, points_of, select, with_points
@@ -127,7 +127,7 @@ class ScanInferencer(Inferencer):
         if rules := self._own_rules(folder, pattern='pattern', label_dir='label_dir'):
             return FolderLayout(folder, **rules).scans
         # Unlike a data set's, these may be one scan in several formats.
-        found = [p for p in _walk(folder) if suffix_of(p[-1]) in SUFFIXES and not _is_label(p)]
+        found = [p for p in walk(folder) if suffix_of(p[-1]) in SUFFIXES and not is_label(p)]
         if not found:
             raise InputError(
                 f'{folder} has no scan that ends in {", ".join(SUFFIXES)}. Check the folder, or '

@@ -179,7 +179,7 @@ class ImageDataset(BaseDataset):
         if self.labelled is None:
             self.labelled = any(self.label_path(folder, i['name']).is_file() for i in images)
             if not self.labelled:
-                message = f'The images in {folder} have no labels, and will not be scored.'
+                message = f'The images in {folder} have no labels, so there will be no mIoU.'
                 print_log(message, 'current', logging.WARNING)
         for image in images:
             if self.labelled:
