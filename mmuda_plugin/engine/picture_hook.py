@@ -53,7 +53,9 @@ class PictureHook(Hook):
         model = unwrapped_model(runner)
         if not (self.every_n_train_iters(runner, interval) and hasattr(model, 'watcher')):
             return
-        self._sheet = sheet = _Sheet(runner.train_dataloader.dataset.metainfo)
+        if 'palette' not in (metainfo := runner.train_dataloader.dataset.metainfo):
+            return runner.logger.warning("PictureHook needs a palette in the source's metainfo.")
+        self._sheet = sheet = _Sheet(metainfo)
         model.watcher = sheet.see_step
         self._watching.callback(setattr, model, 'watcher', None)
         for part in model.modules():
