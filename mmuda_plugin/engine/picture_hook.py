@@ -38,18 +38,20 @@ class PictureHook(Hook):
 
     Args:
         interval: Iterations between two sheets. By default a tenth of the run, and at least 25.
+            0 is for none, as mmengine cannot take ``None`` in place of this hook.
     """
 
     def __init__(self, *, interval: int | None = None) -> None:
         if interval is not None:
-            check_number('PictureHook: interval', interval, 1, whole=True)
+            check_number('PictureHook: interval', interval, 0, whole=True)
         self.interval = interval
         self._sheet: _Sheet | None = None
         self._watching = ExitStack()
 
     @master_only
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
-        interval = self.interval or max(runner.max_iters // _PER_RUN, _LEAST_INTERVAL)
+        usual = max(runner.max_iters // _PER_RUN, _LEAST_INTERVAL)
+        interval = usual if self.interval is None else self.interval
         model = unwrapped_model(runner)
         if not (self.every_n_train_iters(runner, interval) and hasattr(model, 'watcher')):
             return
@@ -70,7 +72,7 @@ class PictureHook(Hook):
         if not runner.visualizer._vis_backends:
             runner.logger.warning(
                 'PictureHook has nowhere to save. Set visualizer.vis_backends to '
-                "[dict(type='LocalVisBackend')], or default_hooks.pictures to None."
+                "[dict(type='LocalVisBackend')], or default_hooks.pictures.interval to 0."
             )
         figure = pictures.sheet(list(sheet.rows.values()), pictures.class_keys(sheet.metainfo))
         runner.visualizer.add_image('training', pictures.render(figure), runner.iter + 1)

@@ -27,7 +27,8 @@ class Window(NamedTuple):
             return cls()
         low, high = np.quantile(ground, [(1 - share) / 2, (1 + share) / 2], axis=0)
         width = 1.1 * ((high - low) * (1, _ASPECT)).max()
-        return cls(*((low + high) / 2).tolist(), max(float(width), 1.0))
+        x, y = ((low + high) / 2).tolist()
+        return cls(x, y, max(float(width), 1.0))
 
 
 def top_view(

@@ -19,7 +19,10 @@ from .probe import Features
 _COLOURS = '#0072b2', '#e69f00', '#009e73', '#cc79a7', '#000000', '#d55e00', '#56b4e9', '#999999'
 _DASHES = (), (4, 1.5), (1, 1.2)
 DOMAIN_COLOURS = {'source': (0, 114, 178), 'target': (230, 159, 0)}
-_MARKERS = {'source': dict(marker='o', linewidths=0), 'target': dict(marker='x', linewidths=0.9)}
+_MARKERS: dict[str, dict] = {
+    'source': dict(marker='o', linewidths=0),
+    'target': dict(marker='x', linewidths=0.9),
+}
 _MOST_POINTS, _MOST_WIDTH = 300, 640
 
 
@@ -93,6 +96,6 @@ def embedding(
             colours = pictures.label_colours(part.classes, palette) / 255
             if by == 'domain':
                 colours[:] = np.divide(DOMAIN_COLOURS[domain], 255)
-            axes.scatter(*xy.T, s=12, c=colours, alpha=0.85, **_MARKERS[domain])  # type: ignore[arg-type]
+            axes.scatter(xy[:, 0], xy[:, 1], s=12, c=colours, alpha=0.85, **_MARKERS[domain])
         addresses[by] = picture(pictures.render(figure))
     return addresses

@@ -123,7 +123,8 @@ class _Model:
         return dataset
 
     def predict(self, dataset: Any, found: Findings, samples: int, maps: int) -> None:
-        metric, confusion, scenes = self._metric(dataset), np.zeros((self.classes,) * 2, int), []
+        metric, confusion = self._metric(dataset), np.zeros((self.classes,) * 2, int)
+        scenes: list[Scene] = []
         for item in self._items(dataset, samples):
             (result,) = self.student.test_step(pseudo_collate([item]))
             truth, predicted = metric.labels(result.cpu().to_dict())
@@ -156,10 +157,10 @@ class _Model:
             numbers = classes.flatten().long().cpu().numpy()
             rows = self._balanced(numbers, rng)
             parts.append((vectors[rows].float().cpu().numpy(), numbers[rows]))
-        vectors, numbers = map(np.concatenate, zip(*parts, strict=True))
+        pooled, numbers = map(np.concatenate, zip(*parts, strict=True))
         if not len(rows := self._balanced(numbers, rng)):
             raise InputError('The sampled files have no point or pixel of any class.')
-        return Features(vectors[rows], numbers[rows], labels is not None)
+        return Features(pooled[rows], numbers[rows], labels is not None)
 
     def _balanced(self, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         groups = [np.flatnonzero(classes == number) for number in range(self.classes)]

@@ -104,7 +104,7 @@ def read_run(run: Run, **roots: str | Path | None) -> None:
     with run.optional('config'):
         if not (config := _saved_config(run.folder)):
             raise InputError(f'{run.folder} lacks the one that training saved.')
-        run.cfg = load_config(config, **roots)
+        run.cfg = load_config(config, None, **roots)
     with run.optional('curves'):
         run.curves = read_curves(run.folder)
     try:

@@ -49,6 +49,8 @@ class Section:
         self.settings, self.runs, self.found = dict(settings), runs, found
         kind, root = self.settings.pop('type', None), self.settings.pop('data_root', '')
         self.title = f'{kind} in {Path(root).name}' if kind else 'Runs on unknown data'
+        if isinstance(split := self.settings.get('split'), str):
+            self.title += f', {Path(split).stem}'
         self.root = root
         self.pens = {run: figures.Pen.numbered(number) for number, run in enumerate(found)}
         self.scores = {run: run.scores(found.get(run, Findings()).scores) for run in runs}

@@ -26,6 +26,7 @@ tr > :first-child, .origin { text-align: left }
 thead th { vertical-align: bottom; font-size: .88rem; color: inherit }
 .runs thead th, .origin { white-space: normal }
 .origin:last-child { min-width: 14rem }
+.runs thead th:nth-child(4) { min-width: 7.5rem }
 .ruled tr { border-bottom: 1px solid #dde2e8 }
 .ruled thead tr { border-bottom-color: #1c2430 }
 .matrix { font-size: .8rem }
@@ -40,7 +41,6 @@ thead th { vertical-align: bottom; font-size: .88rem; color: inherit }
   grid-template-columns: repeat(auto-fill, minmax(min(var(--least), 100%), 1fr)) }
 .curves { --least: 320px }
 .maps { grid-template-columns: repeat(auto-fit, minmax(min(230px, 45%), 1fr)) }
-.maps > div { max-width: 480px }
 .tsne { --least: 460px }
 .pair { display: grid; grid-template-columns: 1fr 1fr; gap: .5rem }
 figure { margin: 0 0 .4rem; min-width: 0 }
@@ -165,8 +165,9 @@ stroke="{{ pen.colour }}" stroke-dasharray="{{ pen.dashes|join(' ') or 'none' }}
 {% if confusions %}{{ legend(error_keys) }}
 <p>What has no label is black in the ground truth, and white among the errors.</p>{% endif %}
 {% for name, pairs in section.maps.items() %}<h4>{{ name }}</h4>
-<div class="grid maps">{% for pair in pairs %}
-<div>{% for panel in pair %}{{ figure(panel) }}{% endfor %}</div>{% endfor %}</div>
+<div class="grid maps" style="max-width: {{ 496 * pairs|length }}px">
+{% for pair in pairs %}<div>
+{% for panel in pair %}{{ figure(panel) }}{% endfor %}</div>{% endfor %}</div>
 {% endfor %}{% endif %}
 
 {% set embedded = section.runs|select('in', embeddings)|list %}{% if embedded %}
@@ -203,7 +204,8 @@ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <li><a href="#data-{{ loop.index }}">{{ section.title }}</a>: {{ section.runs|length }} run
 {{- 's' if section.runs|length > 1 else '' }}</li>{% endfor %}</ol></nav>{% endif %}
 </header><main>{% for section in sections %}
-<section><h2 id="data-{{ loop.index }}">{{ section.title }}</h2>
+<section><h2 id="data-{{ loop.index }}">
+{%- if loop.length > 1 %}{{ loop.index }}. {% endif %}{{ section.title }}</h2>
 <p>{{ section.root }}{% for key, value in section.settings.items() %}
  &middot; {{ key }}={{ value|string|truncate(100) }}{% endfor %}</p>"""
     + _TABLES

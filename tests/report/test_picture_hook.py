@@ -68,7 +68,8 @@ def test_image_sheets_show_the_mix_that_was_trained_on(image_data, tmp_path, row
         cfg.model.objectives.self_training.mixer.update(jitter_prob=0, blur_prob=0)
         return cfg
 
-    plain = runs.train(config('plain'))
+    plain = runs.train(drawing(config('plain'), 0))
+    assert not rows
     drawn = runs.train(drawing(config('drawn'), 1), inputs := Inputs())
     assert same_state(plain.model.state_dict(), drawn.model.state_dict())
     assert len([*tmp_path.glob('drawn/*/vis_data/vis_image/training_[12].png')]) == 2
