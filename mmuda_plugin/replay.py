@@ -114,7 +114,7 @@ class _Graph:
         return tuple(output.clone() for output in self.outputs)
 
     def add_gradients(self, upstream: Sequence[Tensor]) -> None:
-        torch._foreach_copy_(self.upstream, upstream)
+        torch._foreach_copy_(self.upstream, list(upstream))
         self.backward.replay()
         if old := [(w.grad, part) for w, part in self.gradients if w.grad is not None]:
             torch._foreach_add_(*zip(*old, strict=True))

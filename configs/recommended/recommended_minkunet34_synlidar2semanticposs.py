@@ -4,3 +4,4 @@ _base_ = [
 ]
 
 model = _base_.recommended
+train_dataloader = _base_.recommended_data

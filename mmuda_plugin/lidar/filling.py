@@ -36,7 +36,8 @@ def fill_beams(points: np.ndarray, beams: np.ndarray, added: int) -> tuple[np.nd
     smooth = is_upright | is_level
 
     share = np.arange(1, added + 1, dtype=np.float32)[:, None] / (added + 1)
-    is_high = share > np.random.uniform(0.25, 0.75, len(low))
+    # An edge lies anywhere between two beams, so its place varies from one column to the next.
+    is_high = share > 0.25 + 0.5 * (0.618 * low % 1)
     rays = ends / ranges[..., None]
     rays = (1 - share[..., None]) * rays[0] + share[..., None] * rays[1]
     between = 1 / ((1 - share) / ranges[0] + share / ranges[1])

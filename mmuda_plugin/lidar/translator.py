@@ -1,4 +1,4 @@
-"""The density-guided translator of DGT-ST, which makes source scans as sparse as the target's."""
+"""The density-guided translator of DGT-ST, which gives source scans the target's density."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from mmengine.logging import print_log
 from mmengine.registry import TRANSFORMS
 
-from ..errors import InputError, check_number
+from ..errors import InputError, check_choice, check_number
 from .beams import beams_by_elevation, beams_by_order, kept_beams
 from .datasets import ScanDataset
 from .densities import PUBLISHED, PUBLISHED_VOXEL_SIZE, measured_density, ring_of
@@ -50,8 +50,7 @@ class DensityTranslator:
         jitter_prob: The chance that a scan is jittered.
         jitter_share: The share of its voxels that move.
         jitter: How far they may move in x and in y, in metres.
-        fill_prob: The chance that a scan gets further beams, if the target has at least half as
-            many again.
+        fill: Whether to interpolate beams, if the target has at least half as many again.
         reverse: Whether to mark, too, which voxels of a target scan the source's sensor would see.
     """
 
@@ -64,7 +63,7 @@ class DensityTranslator:
         jitter_prob: float = 1.0,
         jitter_share: float = 0.1,
         jitter: float = 0.1,
-        fill_prob: float = 0.0,
+        fill: bool = False,
         reverse: bool = False,
     ) -> None:
         if target_beams is not None:
@@ -72,9 +71,9 @@ class DensityTranslator:
         check_number('DensityTranslator: jitter_prob', jitter_prob, 0, 1)
         check_number('DensityTranslator: jitter_share', jitter_share, 0, 1)
         check_number('DensityTranslator: jitter', jitter)
-        check_number('DensityTranslator: fill_prob', fill_prob, 0, 1)
+        check_choice('DensityTranslator: fill', fill, (True, False))
         self.source_table, self.target_table = source_table, target_table
-        self.target_beams, self.fill_prob, self.reverse = target_beams, fill_prob, reverse
+        self.target_beams, self.fill, self.reverse = target_beams, fill, reverse
         self.jitter_prob, self.jitter_share, self.jitter = jitter_prob, jitter_share, jitter
 
     def fit(self, source: ScanDataset, target: ScanDataset, voxel_size: float) -> None:
@@ -83,9 +82,9 @@ class DensityTranslator:
         target_beams = self.target_beams or target.beams
         beams = min(source.beams, target_beams)
         self.kept_beams = kept_beams(source.beams, beams)
-        self.added_beams = int(target_beams / beams + 0.5) - 1
-        load = partial(_with_beams, source, self.kept_beams)
-        own = self._density(self.source_table, source, load, beams)
+        self.added_beams = int(target_beams / beams + 0.5) - 1 if self.fill else 0
+        table = None if self.added_beams else self.source_table
+        own = self._density(table, source, self.load, beams * (1 + self.added_beams))
         other = self._density(self.target_table, target, target.load, target_beams)
         self.fractions = drop_fractions(own, other)
         if self.reverse:
@@ -95,8 +94,8 @@ class DensityTranslator:
                 other = self._density(self.target_table, target, load, beams)
             self.reverse_fractions = drop_fractions(other, own)
         print_log(
-            f'The translator keeps {beams} of {source.beams} beams, and drops these shares of the '
-            f'10 m rings: {self.fractions.round(2).tolist()}',
+            f'The translator makes {beams * (1 + self.added_beams)} beams of {source.beams}, and '
+            f'drops these shares of the 10 m rings: {self.fractions.round(2).tolist()}',
             'current',
         )
 
@@ -116,9 +115,9 @@ class DensityTranslator:
     def load(self, index: int) -> dict:
         """A source scan with the target's number of beams. Augmentation would hide its beams."""
         scan = _with_beams(self.source, self.kept_beams, index)
-        if self.added_beams and self.fill_prob and np.random.rand() < self.fill_prob:
-            return self._filled(select(scan, usable_rows(points_of(scan))))
-        return scan
+        return (
+            self._filled(select(scan, usable_rows(points_of(scan)))) if self.added_beams else scan
+        )
 
     def _filled(self, scan: dict) -> dict:
         points, source = points_of(scan), self.source

@@ -16,3 +16,4 @@ recommended = dict(
     ),
     teacher=dict(batch_norm='batch'),
 )
+recommended_data = dict(dataset=dict(translator=dict(type='DensityTranslator', fill=True)))
