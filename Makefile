@@ -4,6 +4,8 @@ BIN := .venv/bin
 CLASSIC := .venv-classic/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/python $(PIP) -c constraints.txt
+# Many tests compare bit for bit, which a GPU does not repeat. test-gpu has those that need one.
+ON_CPU := OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES=
 PYTEST := -m pytest -q -n 2
 
 # mim looks for tools/ and configs/ inside the package in site-packages.
@@ -24,7 +26,7 @@ test: oracle
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+	$(ON_CPU) $(BIN)/python $(PYTEST)
 
 test-gpu: install
 	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'
@@ -36,7 +38,7 @@ test-install:
 	tests/install.sh $(PYTHON) git
 
 test-classic: .venv-classic/installed
-	OMP_NUM_THREADS=1 $(CLASSIC)/python $(PYTEST)
+	$(ON_CPU) $(CLASSIC)/python $(PYTEST)
 
 # The CPU build of spconv would overwrite a CUDA build, so it is added only where there is none.
 # It has wheels for few platforms; without it, the tests that compare with it skip.

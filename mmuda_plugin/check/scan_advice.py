@@ -81,13 +81,17 @@ def suggest_translator(
         f'Thinning by the translator is {"suggested" if wanted else "not needed"}: ring by ring, '
         f"{surplus:.0%} of the source's voxels are in excess of the target's."
     )
-    if not (pair.get('target') and (wanted or translator)):
+    own, other = source.sensor.beams, target.sensor.beams
+    if fill := bool(own and other and other >= 1.5 * own):
+        findings.notes.append(f'Filling is suggested: the target has {other} beams, not {own}.')
+    if not (pair.get('target') and (wanted or fill or translator)):
         return
     if not translator:
         # mmengine merges a dict into an inherited None only if told to replace it.
         findings.settings |= {f'{key}._delete_': True} if 'translator' in pair else {}
         findings.settings[f'{key}.type'] = 'DensityTranslator'
         translator = {}
+    findings.settings |= {f'{key}.fill': True} if fill else {}
     beams = translator.get('target_beams') or target.stated_beams
     if _differs(beams, target.sensor.beams):
         beams = findings.settings[f'{key}.target_beams'] = target.sensor.beams

@@ -14,11 +14,12 @@ from ..errors import InputError, WeightsError
 from .defaults import complete
 from .spelling import constructor_arguments, naming_misspellings
 from .trained import SUPERVISED, chosen_checkpoint
+from .work_dir import claimed
 
 
 def train(cfg: Config, *hooks: Hook) -> Runner:
     """Train, and write the last validation's scores to ``metrics.json`` in the work directory."""
-    with _runner(cfg) as runner:
+    with _runner(cfg) as runner, claimed(runner):
         for hook in hooks:
             runner.register_hook(hook)
         runner.train()

@@ -5,9 +5,12 @@ import json
 import math
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from mmengine.dist import all_gather_object, master_only
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.registry import HOOKS
@@ -18,6 +21,25 @@ from ..errors import InputError
 from ..files import write_atomically
 from .hooks import unwrapped_model
 from .trained import accept_export
+
+LOCK_SECONDS = 8
+
+
+@contextmanager
+def claimed(runner: Runner) -> Iterator[None]:
+    """Keep a second run out of the work directory, where it would move this one's checkpoints."""
+    with ExitStack() as stack:
+        try:
+            # Some cluster file systems have no locks. A killed run's loaders take a moment to go.
+            with suppress(NotImplementedError):
+                if runner.rank == 0:
+                    stack.enter_context(FileLock(Path(runner.work_dir, '.lock'), LOCK_SECONDS))
+        except Timeout as error:
+            raise InputError(
+                f'Another run is training in {runner.work_dir}. Stop it, or give another '
+                '--work-dir.'
+            ) from error
+        yield
 
 
 @HOOKS.register_module()

@@ -12,7 +12,7 @@ from mmengine.config import Config
 _IGNORED = {
     *('work_dir', 'experiment_name', 'resume', 'launcher', 'env_cfg.mp_cfg', 'env_cfg.dist_cfg'),
     *('log_level', 'log_processor', 'visualizer', 'default_hooks.logger'),
-    *('default_hooks.checkpoint', 'test_cfg', 'test_evaluator'),
+    *('default_hooks.checkpoint', 'default_hooks.pictures', 'test_cfg', 'test_evaluator'),
 }
 _IGNORED_IN_LOADERS = {
     *('num_workers', 'persistent_workers', 'pin_memory', 'prefetch_factor', 'check_files')

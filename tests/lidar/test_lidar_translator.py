@@ -7,6 +7,7 @@ from mmuda_plugin.errors import InputError
 from mmuda_plugin.lidar import DensityTranslator, SemanticKITTI, SemanticPOSS, SynLiDAR
 from mmuda_plugin.lidar.beams import kept_beams
 from mmuda_plugin.lidar.densities import measured_density
+from mmuda_plugin.lidar.filling import fill_beams
 from mmuda_plugin.lidar.scans import points_of, with_points
 from mmuda_plugin.lidar.translator import thin_rings
 
@@ -77,3 +78,44 @@ def test_density_is_measured_once_per_state_of_the_files(simulated, tmp_path):
     assert measured_density(dataset, pytest.fail, 64, 0.05).tolist() == expected
     np.array([[150, 1, 1, 0]], '<f4').tofile(path)
     assert measured_density(dataset, dataset.load, 64, 0.05)[0] == 0.75
+
+
+def rays(pitches):
+    """Unit vectors of beams at ``pitches`` degrees, with 40 columns each, and their beams."""
+    pitch, yaw = np.meshgrid(np.radians(pitches), np.linspace(-0.3, 0.3, 40), indexing='ij')
+    unit = np.stack([np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), np.sin(pitch)], -1)
+    return unit.reshape(-1, 3), np.arange(len(pitches)).repeat(40)
+
+
+@pytest.mark.parametrize('axis, at', [(2, -1.7), (0, 8.0)], ids=['floor', 'wall'])
+def test_filled_beams_are_those_of_a_denser_sensor_on_a_plane(axis, at):
+    def returns(pitches):
+        unit, beams = rays(pitches)
+        return np.c_[unit * (at / unit[:, [axis]]), beams].astype(np.float32), beams
+
+    points, beams = returns([-12, -10, -8])
+    order = np.random.default_rng(0).permutation(len(points))
+    new, rows = fill_beams(points[order], beams[order], 3)
+    expected, _ = returns([-11.5, -11, -10.5, -9.5, -9, -8.5])
+    distances = np.linalg.norm(new[:, None, :3] - expected[:, :3], axis=2)
+    assert len(new) == len(expected) and distances.min(0).max() < 1e-3
+    assert np.array_equal(new[:, 3], points[order][rows, 3])
+
+
+def test_no_filled_point_floats_between_an_object_and_its_background():
+    unit, beams = rays([-1, 1])
+    points = np.c_[unit * np.where(beams, 30, 5)[:, None], beams].astype(np.float32)
+    new, rows = fill_beams(points, beams, 3)
+    assert np.linalg.norm(new[:, :3], axis=1) == pytest.approx(np.where(beams[rows], 30, 5), 1e-3)
+    assert 0.3 < beams[rows].mean() < 0.7
+    assert [len(fill_beams(points[:count], beams[:count], 3)[0]) for count in (0, 1, 40)] == [0] * 3
+
+
+@pytest.mark.parametrize('step, fill, added', [(4, True, 3), (4, False, 0), (1, True, 0)])
+def test_beams_are_filled_only_for_a_denser_target(simulated, step, fill, added):
+    source = SynLiDAR(data_root=simulated / 'synlidar', classes='common6', beam_step=step)
+    translator = DensityTranslator(fill=fill)
+    translator.fit(source, SynLiDAR(data_root=simulated / 'synlidar', classes='common6'), 0.05)
+    plain, filled = source.load(0), translator.load(0)
+    assert len(points_of(filled)) == len(filled['pts_semantic_mask'])
+    assert len(points_of(filled)) / len(points_of(plain)) == pytest.approx(1 + added, rel=0.15)
