@@ -3,7 +3,7 @@ default_scope = 'mmdet3d'
 
 default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50, log_metric_by_epoch=False),
-    # No best checkpoint is kept: choosing one would use the target's labels.
+    # No save_best: that would choose by the target's labels. LabelFreeHook chooses without them.
     checkpoint=dict(type='CheckpointHook', by_epoch=False, interval=4000, max_keep_ckpts=3),
     work_dir=dict(type='WorkDirHook'),
     pictures=dict(type='PictureHook'),

@@ -15,7 +15,7 @@ model = dict(
     teacher=dict(ema_decay=0.99, batch_norm='batch'),
 )
 default_hooks = dict(teacher=dict(type='TeacherHook'))
-train_cfg = dict(max_iters=1000)
+train_cfg = dict(max_iters=1000, val_interval=200)
 
 folder = dict(type='ImageFolder', classes='camvid')
 train_dataloader = dict(

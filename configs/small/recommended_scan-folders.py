@@ -9,3 +9,4 @@ target_dataset = dict(_folder, data_root='data/target', pipeline=_base_.wide_wed
 train_dataloader = dict(dataset=dict(source=dict(source_dataset), target=dict(target_dataset)))
 val_dataloader = dict(dataset=dict(target_dataset, pipeline=[], max_scans=20))
 test_dataloader = dict(dataset=dict(target_dataset, pipeline=[]))
+train_cfg = dict(val_interval=100)

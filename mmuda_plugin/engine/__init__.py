@@ -4,6 +4,7 @@ from .. import compat  # noqa: F401
 from .class_count import ClassCountHook
 from .distributed import AdaptorDataParallel
 from .hooks import TeacherHook
+from .label_free import LabelFreeHook
 from .loop import ResumableTrainLoop
 from .metric import ConfusionMetric
 from .optimizers import ObjectiveOptimizers
@@ -17,6 +18,7 @@ __all__ = [
     'ClassCountHook',
     'ConfusionMetric',
     'DomainPair',
+    'LabelFreeHook',
     'ObjectiveOptimizers',
     'PairSampler',
     'PictureHook',

@@ -12,6 +12,7 @@ def complete(cfg: Config) -> None:
     cfg.setdefault('default_hooks', {})
     cfg.default_hooks.setdefault('work_dir', dict(type='WorkDirHook'))
     cfg.default_hooks.setdefault('class_count', dict(type='ClassCountHook'))
+    cfg.default_hooks.setdefault('label_free', dict(type='LabelFreeHook'))
     # Under torchrun, processes without a launcher would each train alone in one work directory.
     if cfg.get('launcher', 'none') == 'none' and 'TORCHELASTIC_RUN_ID' in os.environ:
         cfg.launcher = 'pytorch'

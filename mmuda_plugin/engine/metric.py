@@ -1,6 +1,5 @@
 """Intersection over union, from one confusion matrix per sample."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,8 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 from prettytable import PrettyTable
 from torch import Tensor
+
+from .label_free import label_free_score, prediction_sums
 
 
 def confusion_matrix(truth: Tensor, predicted: Tensor, classes: int) -> Tensor:
@@ -26,7 +27,10 @@ def class_iou(confusion: np.ndarray) -> np.ndarray:
 
 
 class ConfusionMetric(BaseMetric):
-    """Reports ``mIoU``, ``accuracy`` and ``IoU.<class>`` in percent, and logs a table of them."""
+    """Reports ``mIoU``, ``accuracy`` and ``IoU.<class>`` in percent, and logs a table of them.
+
+    With or without labels, it reports ``label_free`` and each class's ``share`` of the predictions.
+    """
 
     default_prefix = ''
 
@@ -37,6 +41,10 @@ class ConfusionMetric(BaseMetric):
     def labels(self, sample: dict) -> tuple[Tensor | None, Tensor]:
         """The true labels of a data sample, if it has any, and the predicted ones."""
         raise NotImplementedError
+
+    def logits(self, sample: dict) -> Tensor | None:
+        """The (K, ...) logits of a data sample, if it has any."""
+        return None
 
     def means(self, iou: np.ndarray) -> dict[str, float]:
         """The named averages of the (K,) IoU, which is NaN for a class with no labels."""
@@ -49,21 +57,32 @@ class ConfusionMetric(BaseMetric):
             truth, predicted = self.labels(sample)
             truth = torch.full_like(predicted, classes) if truth is None else truth
             matrix = confusion_matrix(truth.to(predicted.device), predicted, classes)
-            self.results.append(matrix.cpu().numpy())
+            logits = self.logits(sample)
+            if logits is None or len(logits) != classes:
+                logits = torch.zeros(classes, 0)
+            sums = prediction_sums(logits)
+            self.results.append((matrix.cpu().numpy(), sums.cpu().double().numpy()))
 
     def compute_metrics(self, results: list) -> dict[str, float]:
-        confusion = np.sum(results, axis=0)
-        if not (total := confusion.sum()):
-            print_log('No sample has labels, so nothing is scored.', 'current', logging.WARNING)
-            return {}
-        names, iou = self.dataset_meta['classes'], class_iou(confusion)
-        means = self.means(iou)
+        confusion, sums = (np.sum(part, axis=0) for part in zip(*results, strict=True))
+        names, scores, columns = self.dataset_meta['classes'], {}, {}
+        if total := confusion.sum():
+            columns['IoU'] = iou = class_iou(confusion)
+            columns['% of labels'] = 100 * confusion.sum(1) / total
+            scores = self.means(iou) | {'accuracy': float(100 * confusion.trace() / total)}
+        if sums[0].any():
+            columns['% predicted'] = sums[0] / sums[0].sum() * 100
+            scores['label_free'] = label_free_score(sums)
+        _log_table(names, columns, scores)
+        for key, column in ('IoU', 'IoU'), ('share', '% predicted'):
+            values = zip(names, columns.get(column, ()), strict=False)
+            scores |= {f'{key}.{name}': float(value) for name, value in values}
+        return scores
 
-        table = PrettyTable(['class', 'IoU', '% of labels'], align='r')
-        for name, score, count in zip(names, iou, confusion.sum(1), strict=True):
-            table.add_row([name, f'{score:.1f}' if count else '-', f'{100 * count / total:.2f}'])
-        table.add_rows([[name, f'{mean:.1f}', ''] for name, mean in means.items()])
-        print_log(f'\n{table}', logger='current')
 
-        scores = {f'IoU.{name}': float(score) for name, score in zip(names, iou, strict=True)}
-        return {**means, 'accuracy': float(100 * confusion.trace() / total), **scores}
+def _log_table(names: Sequence[str], columns: dict[str, np.ndarray], scores: dict) -> None:
+    table = PrettyTable(['class', *columns], align='r')
+    for name, *values in zip(names, *columns.values(), strict=True):
+        table.add_row([name, *('-' if np.isnan(value) else f'{value:.2f}' for value in values)])
+    means = (f'{key} {value:.{3 if key == "label_free" else 1}f}' for key, value in scores.items())
+    print_log(f'\n{table}\n{", ".join(means)}', logger='current')

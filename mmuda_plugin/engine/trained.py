@@ -9,6 +9,7 @@ from mmengine.runner.checkpoint import CheckpointLoader
 
 from ..compat.checkpoint_files import latest_checkpoint, saved_step
 from ..errors import InputError, WeightsError
+from .label_free import BEST
 
 SUPERVISED = dict(supervised=dict(type='Supervised'))
 EXPORT_FORMAT = 1
@@ -16,12 +17,12 @@ EXPORTED_WEIGHTS = 'model.pth'
 
 
 def chosen_checkpoint(path: str | Path) -> str:
-    """``path`` itself or, for a work directory, its best checkpoint, or else its latest."""
+    """``path`` itself or, for a work directory, its label-free best, or else its latest."""
     if not Path(path).is_dir():
         return str(path)
     if (exported := Path(path, EXPORTED_WEIGHTS)).is_file() and not latest_checkpoint(str(path)):
         return str(exported)
-    if best := sorted(Path(path).glob('best_*.pth'), key=saved_step):
+    if best := sorted(Path(path).glob(BEST.format('*')), key=saved_step):
         return str(best[-1])
     if not (latest := latest_checkpoint(str(path))):
         raise InputError(f'{path} has no checkpoint. Name a .pth file, or a work directory.')

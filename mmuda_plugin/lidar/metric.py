@@ -13,3 +13,6 @@ class PointIoU(ConfusionMetric):
     def labels(self, sample: dict) -> tuple[Tensor | None, Tensor]:
         truth = sample.get('gt_pts_seg', {}).get('pts_semantic_mask')
         return truth, sample['pred_pts_seg']['pts_semantic_mask']
+
+    def logits(self, sample: dict) -> Tensor | None:
+        return sample.get('pts_seg_logits', {}).get('pts_seg_logits')

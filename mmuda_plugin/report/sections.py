@@ -58,7 +58,7 @@ class Section:
         self.keys = pictures.class_keys(self.metainfo) if self.metainfo else {}
         self.curves = self._curves(_MAIN_CURVES)
         logged = dict.fromkeys(key for run in found for key in run.curves)
-        terms = [key for key in logged if '.' in key and not key.startswith('IoU.')]
+        terms = [key for key in logged if '.' in key and not key.startswith(('IoU.', 'share.'))]
         self.terms = self._curves({key: key for key in terms[:_MOST_TERMS]})
         self.maps = self._maps()
 

@@ -69,6 +69,9 @@ class ImageIoU(ConfusionMetric):
             )
         return truth, predicted
 
+    def logits(self, sample: dict) -> Tensor | None:
+        return sample.get('seg_logits', {}).get('data')
+
     def means(self, iou: np.ndarray) -> dict[str, float]:
         names = self.dataset_meta['classes']
         averaged = set(names if self.protocol == 'all-classes' else CLASS_SETS['synthia16'])
@@ -82,7 +85,7 @@ class ImageIoU(ConfusionMetric):
         return {key: float(np.nanmean(part)) for key, part in chosen.items() if (part >= 0).any()}
 
     def compute_metrics(self, results: list) -> dict[str, Any]:
-        if not (scores := super().compute_metrics(results)):
-            return {}
+        if 'accuracy' not in (scores := super().compute_metrics(results)):
+            return scores
         print_log(f'Protocol {self.protocol}: {_PROTOCOLS[self.protocol][1]}.', 'current')
         return {**scores, 'protocol': self.protocol}
