@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError, check_choice, check_number
 from . import losses
+from .dice import soft_dice
 from .step import Batch, PseudoLabels, Step
 
 
@@ -64,19 +65,27 @@ class Objective(nn.Module):
 class Supervised(Objective):
     """Cross-entropy on the source labels.
 
-    ``mean_over='all'`` counts unlabelled elements in the mean too, as DAFormer does.
+    Args:
+        mean_over: ``'all'`` counts unlabelled elements in the mean too, as DAFormer does.
+        dice: The weight of a soft Dice loss beside it, in which small classes count as much as
+            large ones.
     """
 
     usual_name = 'supervised'
     passes = ('source',)
 
     def __init__(
-        self, *, weight: float = 1.0, mean_over: Literal['labelled', 'all'] = 'labelled'
+        self,
+        *,
+        weight: float = 1.0,
+        mean_over: Literal['labelled', 'all'] = 'labelled',
+        dice: float = 0.0,
     ) -> None:
         super().__init__()
         check_number('Supervised: weight', weight)
         check_choice('Supervised: mean_over', mean_over, ('labelled', 'all'))
-        self.weight, self.mean_over = weight, mean_over
+        check_number('Supervised: dice', dice)
+        self.weight, self.mean_over, self.dice = weight, mean_over, dice
 
     def setup(self, student: Any) -> None:
         self.ignore_index = student.decode_head.ignore_index
@@ -86,15 +95,20 @@ class Supervised(Objective):
             raise InputError('The source has no labels. Set model.objectives.supervised=None.')
 
     def forward(self, step: Step, name: str) -> dict[str, Tensor]:
-        batch = step.batches[name]
+        batch, output = step.batches[name], step.student(name)
         loss = losses.segmentation_loss(
-            step.student(name),
+            output,
             batch.labels,
             ignore_index=self.ignore_index,
             class_weights=batch.class_weights,
             mean_over=self.mean_over,
         )
-        return {'loss_ce': self.weight * loss}
+        terms = {'loss_ce': self.weight * loss}
+        if self.dice:
+            everywhere = batch.labels.new_ones(()).expand_as(batch.labels)
+            loss = soft_dice(output.dense_logits, batch.labels, everywhere, self.ignore_index)
+            terms['loss_dice'] = self.dice * loss
+        return terms
 
 
 @MODELS.register_module()
