@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from pprint import pformat
@@ -16,6 +17,7 @@ from ..errors import InputError
 PLUGIN = 'mmuda_plugin'
 CLASS_MAPS = {'classes': 'class_map.yaml', 'label_map': 'label_map.yaml'}
 """The data sets' options that may name a class map, and the name of its copy in an export."""
+_COLOUR_LISTS = '.txt', '.csv'
 
 _HOSTS = {'torch', 'mmengine', 'mmcv', 'mmseg', 'mmdet3d'}
 _TRAINING_PARTS = {'auxiliary_head', 'loss_decode', 'sampler', 'train_cfg'}
@@ -83,7 +85,8 @@ def remove_paths(dataset: dict) -> tuple[dict[str, bytes], list[str]]:
                 node[key] = 'data/target'
             # A bare word is the name of a class set.
             elif key in CLASS_MAPS and os.path.isfile(path) and not path.isidentifier():
-                node[key] = CLASS_MAPS[key]
+                is_list = path.lower().endswith(_COLOUR_LISTS)
+                node[key] = CLASS_MAPS[key].replace('.yaml', '.txt' if is_list else '.yaml')
                 class_maps[node[key]] = Path(path).read_bytes()
             elif os.path.isabs(path):
                 del node[key]
@@ -115,10 +118,8 @@ def config_text(settings: dict, imports: list[str], *, is_stock: bool) -> str:
         lines.append(f'custom_imports = dict(imports={imports})')
     lines += [f'\n{name} = {_literal(name, value)}' for name, value in settings.items()]
     text = '\n'.join(lines) + '\n'
-    for key, name in CLASS_MAPS.items():
-        # mmengine pastes the folder into the source, and its name may have a quote in it.
-        text = text.replace(f'{key!r}: {name!r}', f'{key!r}: """{_HERE}/{name}"""')
-    return text
+    # mmengine pastes the folder into the source, and its name may have a quote in it.
+    return re.sub(r"'((?:class|label)_map\.(?:yaml|txt))'", rf'"""{_HERE}/\1"""', text)
 
 
 def _literal(name: str, value: Any) -> str:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.class_map import FORMAT_VERSION
 from ..engine.file_checks import map_in_threads
 from ..engine.starters import Starter, Variable, draft_class_map, find_class_map
 from ..errors import InputError
 from .data import ImageFolder, files
+from .data.colour_lists import find_colour_list
 from .data.masks import mask_values
 from .data.statistics import RareClassSampler, class_pixels
 
@@ -33,6 +35,7 @@ class _Recipe(NamedTuple):
 _SMALL = _Recipe('small/recommended_image-folders.py', 240, 160, 0.05, 0.006, 500)
 _FULL = _Recipe('recommended/recommended_mit-b5_folders.py', 540, 512, 0.01, 0.0015, 1500)
 _MIN_SIDE, _STRIDE, _MEASURED = 64, 32, 64
+_BINARY = f'format_version: {FORMAT_VERSION}\nclasses:\n  background: 0\n  foreground: 255\n'
 
 
 def starter(
@@ -42,13 +45,15 @@ def starter(
     recipe = _SMALL if small else _FULL
     result = Starter(recipe.base, {})
     sides = {'source': _sides(source, result.notes), 'target': _sides(target, result.notes)}
-    if source in target.parents or target in source.parents:
+    if source.is_relative_to(target) or target.is_relative_to(source):
         result.notes.append('One folder holds the other, so they share images. Set `images`.')
+    classes = classes or find_colour_list(source)
     with TemporaryDirectory() as scratch:
         readable = classes or Path(scratch, draft.name)
         if classes is None:
-            masks = _paths(_masked(source, 'cityscapes'), 'seg_map_path')
-            result.draft, _ = draft_class_map(mask_values(masks))
+            values = mask_values(_masked(source, 'cityscapes').label_files())
+            # Elsewhere 255 means no class.
+            result.draft = _BINARY if values == {0, 255} else draft_class_map(values)[0]
             readable.write_text(result.draft)
         labelled = _masked(source, readable)
         class_pixels(labelled)
@@ -96,14 +101,10 @@ def starter(
     return result
 
 
-def _paths(dataset: ImageFolder, key: str) -> list[Path]:
-    return [Path(dataset.get_data_info(index)[key]) for index in range(len(dataset))]
-
-
 def _sides(root: Path, notes: list[str]) -> tuple[float, float]:
     """The usual short and long side of a folder's images."""
     some = ImageFolder(data_root=str(root), at_most=_MEASURED, check_files=False)
-    paths = _paths(some, 'img_path')
+    paths = [Path(image['img_path']) for image in some.data_list]
     shapes = np.array(list(map_in_threads(files.check_image, paths)))
     low, high = np.median(np.sort(shapes, 1), 0).tolist()
     height, width = np.median(shapes, 0).tolist()
@@ -122,7 +123,7 @@ def _masked(root: Path, classes: Path | str, **more: Any) -> ImageFolder:
 def _scoring(target: Path, classes: Path, notes: list[str]) -> dict[str, Any]:
     """What the target needs to be scored on the masks that it has."""
     try:
-        own = find_class_map(target)
+        own = find_class_map(target) or find_colour_list(target)
         more: dict[str, Any] = {} if own in (None, classes) else dict(label_map=own)
         if not _masked(target, classes, labelled=None).labelled:
             notes.append('The target has no masks, so it is validated without labels.')

@@ -1,6 +1,7 @@
 """Gather the runs' findings, and write the page."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def write_report(
         for settings, group in groups
     ]
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    jinja.filters['private'] = _private
     page = jinja.from_string(PAGE).render(
         sections=sections,
         embeddings=embeddings,
@@ -75,6 +77,15 @@ def write_report(
     for run in runs:
         for note in run.notes:
             print(f'{run.name}: {note}'.encode(errors='backslashreplace').decode())
+
+
+def _private(text: object) -> str:
+    """``text`` with paths that start from the current or the home folder: a page gets passed on."""
+    text = str(text)
+    for folder, short in (Path.cwd(), ''), (Path.home(), f'~{os.sep}'):
+        start = re.escape(f'{folder}{os.sep}')
+        text = re.sub(rf'(?<![^\s\'"=(]){start}', short.replace('\\', r'\\'), text)
+    return text
 
 
 def _check_out(out: Path) -> None:

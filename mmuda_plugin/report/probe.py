@@ -47,6 +47,7 @@ class Findings:
     """What a model gave. A part that could not be made stays empty."""
 
     metainfo: Mapping[str, Any] = field(default_factory=dict)
+    root: str = ''
     sample: str = ''
     confusion: np.ndarray | None = None
     scores: Scores | None = None
@@ -133,6 +134,7 @@ class _Model:
             if len(scenes) < maps:
                 scenes.append(_scene(item, truth, predicted))
         found.metainfo, found.scenes = dataset.metainfo, scenes
+        found.root = str(dataset.data_root or '.')
         count = f'{samples} of the' if samples < len(dataset) else 'all'
         found.sample = f'{self.name}, on {count} {len(dataset)} files'
         if confusion.any():

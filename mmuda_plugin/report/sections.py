@@ -1,5 +1,6 @@
 """Arrange the runs that are scored on one data set as the tables and figures of a section."""
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -105,8 +106,8 @@ class Section:
         maps: dict[str, list[list[Panel]]] = {}
         for run, part in self.found.items():
             for scene in part.scenes:
-                path = Path(scene.path).resolve()
-                name = str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+                # Not resolved: a file may be a link to a store elsewhere.
+                name = os.path.relpath(scene.path, part.root)
                 if name not in maps:
                     maps[name] = [_given(scene, name, part.metainfo['palette'])]
                 maps[name].append(_predicted(scene, name, part.metainfo['palette'], run))

@@ -87,7 +87,7 @@ _TABLES = """
 <th scope="col">mIoU</th><th scope="col">Accuracy</th>
 <th scope="col" class="origin">mIoU, accuracy and IoU are from</th></tr></thead><tbody>
 {% for run, scores in section.scores.items() %}{% set done, planned = run.iterations %}
-<tr><th scope="row" title="{{ run.folder }}">{{ run.name }}</th>
+<tr><th scope="row" title="{{ run.folder|private }}">{{ run.name }}</th>
 <td>{{ done }}{% if planned and done < planned %} of {{ planned }}, unfinished{% endif %}</td>
 <td class="origin">{{ run.checkpoint.name if run.checkpoint else 'none' }}</td>
 <td>{{ number(run.logged(run.checkpoint_iteration).get('label_free'), 3) }}</td>
@@ -97,7 +97,7 @@ _TABLES = """
 {% endfor %}</tbody></table>{% endcall %}
 {% if section.runs|selectattr('notes')|list %}
 <ul class="notes">{% for run in section.runs %}{% for note in run.notes %}
-<li><b>{{ run.name }}</b>: {{ note }}</li>{% endfor %}{% endfor %}</ul>
+<li><b>{{ run.name }}</b>: {{ note|private }}</li>{% endfor %}{% endfor %}</ul>
 {% endif %}
 
 {% set iou = section.iou() %}{% if iou %}
@@ -206,8 +206,8 @@ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 </header><main>{% for section in sections %}
 <section><h2 id="data-{{ loop.index }}">
 {%- if loop.length > 1 %}{{ loop.index }}. {% endif %}{{ section.title }}</h2>
-<p>{{ section.root }}{% for key, value in section.settings.items() %}
- &middot; {{ key }}={{ value|string|truncate(100) }}{% endfor %}</p>"""
+<p>{{ section.root|private }}{% for key, value in section.settings.items() %}
+ &middot; {{ key }}={{ value|private|truncate(100) }}{% endfor %}</p>"""
     + _TABLES
     + _FIGURES
     + '</section>{% endfor %}</main></body></html>\n'

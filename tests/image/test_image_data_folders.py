@@ -47,6 +47,13 @@ def with_palette(indices, colours):
         ('train/{}.png', 'trainannot/{}.png', [], {}),
         ('train/{}.png', 'train_labels/{}_L.png', [], {}),
         ('JPEGImages/{}.jpg', 'SegmentationClass/{}.png', ['SegmentationObject/{}.png'], {}),
+        (
+            'JPEGImages/{}.jpg',
+            'SegmentationClassPNG/{}.png',
+            ['SegmentationClass/{}.npy', 'SegmentationClassVisualization/{}.jpg'],
+            {},
+        ),
+        ('images/caf\xe9{}.jpg', 'masks/cafe\u0301{}.png', [], {}),
         ('image_2/{}.png', 'semantic/{}.png', ['semantic_rgb/{}.png', 'instance/{}.png'], {}),
         ('images/10k/val/{}.jpg', 'labels/sem_seg/masks/val/{}.png', [], {}),
         ('rgb/Camera_0/rgb_{}.jpg', 'classSegmentation/Camera_0/classgt_{}.png', [], {}),
@@ -97,6 +104,56 @@ def test_every_kind_of_mask_gives_the_same_classes(tmp_path, content, class_map)
     assert np.array_equal(dataset.load(0)['gt_seg_map'], LABELS)
     assert dataset.metainfo['classes'] == ['crop', 'soil', 'weed']
     assert dataset.metainfo['label_ids'] == ([0, 1, 2] if class_map == BY_COLOUR else [5, 1, 200])
+
+
+def test_an_image_does_not_take_the_mask_of_one_with_a_like_name(tmp_path):
+    for name in 'img_1', 'photo_1', '1':
+        save(tmp_path / f'images/{name}.jpg', IMAGE)
+    save(tmp_path / 'masks/img_1.png', IDS)
+    assert [i['name'] for i in folder(tmp_path, drop_unlabelled=True).data_list] == ['images/img_1']
+
+    unchecked = folder(tmp_path, check_files=False)
+    assert set(unchecked.missing) == {'images/1', 'images/photo_1'}
+    assert np.array_equal(unchecked.load(1)['gt_seg_map'], LABELS)
+    with pytest.raises(InputError, match=r'2 of the 3 images .*photo_1.jpg'):
+        unchecked.load(2)
+
+
+def test_colours_are_not_mistaken_for_ids(tmp_path):
+    save(tmp_path / 'a.png', IMAGE)
+    rider = np.uint8([[0, 0, 0], [255, 0, 0]])[LABELS % 2]
+    save(tmp_path / 'a_mask.png', Image.fromarray(rider))
+    labels = ImageFolder(data_root=tmp_path, classes='cityscapes').load(0)['gt_seg_map']
+    assert np.array_equal(labels, np.where(LABELS % 2, 12, 255))
+
+    car_sky_stray = [[0, 0, 142], [70, 130, 180], [1, 2, 3]]
+    save(tmp_path / 'a_mask.png', with_palette(LABELS, car_sky_stray))
+    with pytest.raises(InputError, match='#010203'):
+        ImageFolder(data_root=tmp_path, classes='cityscapes')
+
+
+@pytest.mark.parametrize(
+    'heading, line',
+    [
+        ('# label:color_rgb:parts:actions', '{}:{},{},{}::'),
+        ('', '{1} {2} {3}\t\t{0}'),
+        ('\ufeffname,r,g,b', '"{}", {}, {}, {}'),
+        ('Classes 2024', '{};{};{};{};;'),
+    ],
+)
+def test_lists_of_colours(tmp_path, heading, line):
+    names = ['crop 1', 'b\xf6den', 'weed']
+    rows = [heading, line.format('Void', 0, 0, 0), *map(line.format, names, *COLOURS.T), '']
+    (path := tmp_path / 'list.txt').write_bytes('\r\n'.join(rows).encode())
+    save(tmp_path / 'a.png', IMAGE)
+    save(tmp_path / 'a_mask.png', Image.fromarray(COLOURS[LABELS]))
+    dataset = ImageFolder(data_root=tmp_path, classes=path)
+    assert dataset.metainfo['classes'] == names
+    assert np.array_equal(dataset.load(0)['gt_seg_map'], LABELS)
+    for fault in line.format('late', 0, 0, 256), line.format('twin', *COLOURS[0]):
+        path.write_bytes('\n'.join([*rows, fault]).encode())
+        with pytest.raises(InputError, match=r'list.txt, line 7'):
+            ImageFolder(data_root=tmp_path, classes=path)
 
 
 def test_a_draft_goes_by_colours_when_palettes_disagree(tmp_path):

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from helpers import QUICK
 from image_helpers import save, scene
-from mmengine.registry import DATASETS
+from mmengine.registry import DATASETS, MODELS, init_default_scope
 from PIL import Image
 
 from mmuda_plugin import cli
 from mmuda_plugin.engine import runs
 from mmuda_plugin.engine.config import load_config
+from mmuda_plugin.export.configs import student_config
+from mmuda_plugin.export.folder import write_export
 from mmuda_plugin.image.pseudo_label import pseudo_label
 
 COLOURS = np.uint8([[10, 200, 30], [0, 0, 250], [255, 128, 0]])
@@ -61,6 +63,23 @@ def test_target_masks_that_do_not_fit_are_reported_and_unused(folders, capsys):
     save(folders / 'field/0/0_mask.png', np.ones((96, 128), np.uint8))
     assert init().val_dataloader.dataset.labelled is False
     assert "target's masks are not used" in capsys.readouterr().out
+
+
+def test_black_and_white_masks_have_two_classes(folders):
+    for index in range(4):
+        save(folders / f'farm/masks/{index}.png', np.uint8(scene(index)[1] % 2 * 255))
+    assert DATASETS.build(init().train_dataloader.dataset).metainfo['label_ids'] == [0, 255]
+
+
+def test_cvat_s_list_names_the_classes_of_the_config_and_its_export(folders):
+    lines = [f'{name}:{r},{g},{b}::\n' for name, (r, g, b) in zip('abc', COLOURS, strict=True)]
+    (folders / 'farm/labelmap.txt').write_text(''.join(lines))
+    cfg = init()
+    init_default_scope('mmseg')
+    write_export(cfg, MODELS.build(student_config(cfg)), None, folders / 'out')
+    (folders / 'farm').rename('gone')
+    scored = load_config('out/config.py', target_root='gone').test_dataloader.dataset
+    assert DATASETS.build(scored).metainfo['classes'] == ['a', 'b', 'c']
 
 
 def test_one_rare_image_does_not_take_every_draw(folders):

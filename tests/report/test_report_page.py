@@ -137,6 +137,16 @@ def test_names_stay_text(tmp_path):
     assert page.images(f'{ODD}.loss by iteration') and 'has no checkpoint' in page.text
 
 
+def test_the_page_does_not_show_where_its_user_works(tmp_path, monkeypatch):
+    (run := tmp_path / 'project' / 'run').mkdir(parents=True)
+    monkeypatch.chdir(run.parent)
+    monkeypatch.setenv('HOME', str(tmp_path))
+    dataset = dict(type='ImageFolder', data_root='field', classes=str(tmp_path / 'classes.yaml'))
+    write_part(run, 1, [dict(loss=1, step=1)], f'val_dataloader = dict(dataset={dataset})')
+    assert 'classes=~/classes.yaml' in report(tmp_path, run).text
+    assert str(tmp_path) not in (tmp_path / 'report.html').read_text()
+
+
 def write_part(work_dir, number, records, config=''):
     (folder := work_dir / f'20260101_00000{number}' / 'vis_data').mkdir(parents=True)
     (folder / 'config.py').write_text(config)

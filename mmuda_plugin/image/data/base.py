@@ -21,7 +21,7 @@ from .masks import MaskReader
 from .transforms import ViewPipeline
 from .views import Intrinsics
 
-_CHECK_VERSION = 1
+_CHECK_VERSION = 2
 
 
 def _folder(name: str, value: object) -> Path:
@@ -35,7 +35,7 @@ class ImageDataset(BaseDataset):
 
     Args:
         classes: The class set: ``'cityscapes'``, ``'synthia16'``, ``'camvid'``, ``'camvid10'`` or
-            ``'street'``; or a YAML class map. By default, the data set's own.
+            ``'street'``; or a class map. By default, the data set's own.
         label_map: A second class map with the same names, for label files with other ids.
         split: One of ``splits``. By default, the first.
         labelled: Whether labels are read. By default they are if there are any.
@@ -47,6 +47,10 @@ class ImageDataset(BaseDataset):
         indices: A count of images, or their positions, as in mmengine.
         check_files: Check all files now, decoding the labels. ``'decode'`` decodes the images and
             maps too. With ``False`` each file is checked only when it is read.
+
+    Attributes:
+        missing: With ``check_files=False``, why a sample's labels or depth were not found, by its
+            name. Reading that sample is an error.
     """
 
     ids: str | None = None
@@ -103,6 +107,7 @@ class ImageDataset(BaseDataset):
             self.read_labels = partial(files.read_labels, table=table)
             self.label_settings = table.tolist()
         self._wanted, self.check_files = indices, check_files
+        self.missing: dict[str, str] = {}
         super().__init__(
             data_root=str(_folder('data_root', data_root)),
             metainfo=self.class_map.metainfo,
@@ -181,11 +186,10 @@ class ImageDataset(BaseDataset):
             if not self.labelled:
                 message = f'The images in {folder} have no labels, so there will be no mIoU.'
                 print_log(message, 'current', logging.WARNING)
-        for image in images:
-            if self.labelled:
-                image['seg_map_path'] = _required(self.label_path(folder, image['name']), 'labels')
-            if self.measured:
-                image['depth_path'] = _required(self.depth_path(folder, image['name']), 'depth')
+        if self.labelled:
+            self._find_all(partial(self.label_path, folder), images, 'seg_map_path', 'labels')
+        if self.measured:
+            self._find_all(partial(self.depth_path, folder), images, 'depth_path', 'depth')
         if self.depth_folder is not None:
             stored.find_depth(self.depth_folder, images)
         if self.pseudo_labels is not None:
@@ -193,6 +197,26 @@ class ImageDataset(BaseDataset):
         if self.check_files:
             self._check_all(paths, images)
         return images
+
+    def _find_all(
+        self, find: Callable[[str], Path], images: list[dict], key: str, what: str
+    ) -> None:
+        for image in images:
+            try:
+                image[key] = _required(find(image['name']), what)
+            except InputError as error:
+                if self.check_files:
+                    raise
+                self.missing[image['name']] = str(error)
+        if not any(key in image for image in images):
+            raise InputError(self.missing[images[0]['name']])
+
+    def label_files(self) -> list[Path]:
+        """The label file of each sample."""
+        images = [self.get_data_info(index) for index in range(len(self))]
+        if lacking := [image['name'] for image in images if 'seg_map_path' not in image]:
+            raise InputError(self.missing[lacking[0]])
+        return [Path(image['seg_map_path']) for image in images]
 
     def _check_all(self, paths: list[Path], images: list[dict]) -> None:
         samples = [[image[key] for key in image if key.endswith('_path')] for image in images]
@@ -231,6 +255,8 @@ class ImageDataset(BaseDataset):
         return self._read(self.get_data_info(index))
 
     def _read(self, view: dict) -> dict:
+        if fault := self.missing.get(view['name']):
+            raise InputError(fault)
         classes = self._metainfo['classes']
         path = Path(view['img_path'])
         view['img'] = files.read_image(path)

@@ -9,6 +9,7 @@ import numpy as np
 from ...engine.class_map import read_class_map
 from ...engine.labels import IGNORE, ClassMap
 from ...errors import InputError
+from . import colour_lists
 
 UNKNOWN = 254
 """Marks, in a lookup table, an id that the data set does not define."""
@@ -127,15 +128,28 @@ def class_map(classes: object, label_map: str | None, ids: str | None) -> ClassM
 
     With a class set and no known ``ids``, files hold class numbers or the set's colours.
     """
-    if Path(str(classes)).suffix.lower() in ('.yaml', '.yml'):
-        return read_class_map(str(classes), label_map)
-    if not isinstance(classes, str) or classes not in CLASS_SETS:
+    if Path(str(classes)).suffix.lower() in ('.yaml', '.yml', *colour_lists.SUFFIXES):
+        found = _read(str(classes))
+    elif isinstance(classes, str) and classes in CLASS_SETS:
+        found = _class_set(classes, ids)
+    else:
         raise InputError(
-            f'classes must be a .yaml class map or one of {", ".join(CLASS_SETS)}, not {classes!r}.'
+            'classes must be a .yaml class map, a .txt or .csv list of colours, or one of '
+            f'{", ".join(CLASS_SETS)}, not {classes!r}.'
         )
+    return found if label_map is None else _read(label_map).onto(found)
+
+
+def _read(path: str) -> ClassMap:
+    if Path(str(path)).suffix.lower() in colour_lists.SUFFIXES:
+        return colour_lists.read_colour_list(Path(path).expanduser())
+    return read_class_map(path)
+
+
+def _class_set(classes: str, ids: str | None) -> ClassMap:
     colours, written = palette(classes), label_ids(ids, classes)
     void = [IGNORE, 11] if classes == 'camvid' else [IGNORE]
-    found = ClassMap(
+    return ClassMap(
         f'the class set {classes!r}',
         tuple(CLASS_SETS[classes]),
         tuple(colours),
@@ -143,4 +157,3 @@ def class_map(classes: object, label_map: str | None, ids: str | None) -> ClassM
         {number: number for number in range(len(colours))} | dict.fromkeys(void, IGNORE),
         {(0, 0, 0): IGNORE} | {colour: number for number, colour in enumerate(colours)},
     )
-    return found if label_map is None else read_class_map(label_map).onto(found)

@@ -109,6 +109,10 @@ class ImageFolder(ImageDataset):
                     f'{first} and {path} differ only in their suffix, so their results would have '
                     f"one name. Rename one, or set `images`, as in images='**/*{first.suffix}'."
                 )
+        self._lacking = {
+            role: sum(path not in found for path in paths)
+            for role, found in self.contents.partners.items()
+        }
         if self.at_most is not None and len(paths) > self.at_most:
             paths = [paths[step * len(paths) // self.at_most] for step in range(self.at_most)]
         return root, paths
@@ -116,7 +120,7 @@ class ImageFolder(ImageDataset):
     def _partner(self, role: str, image: Path) -> Path:
         found = self.contents.partners[role]
         if image not in found:
-            lacking = sum(path not in found for path in self._named.values())
+            lacking = self._lacking[role]
             drop = ', or drop_unlabelled=True' if role == 'mask' and found else ''
             raise InputError(
                 f'{lacking} of the {len(self._named)} images in {self.data_root} have no {role} '
@@ -125,14 +129,16 @@ class ImageFolder(ImageDataset):
             )
         # Exports often have a coloured picture beside each mask of ids.
         wants_colours = role == 'mask' and not self.class_map.ids
+        copies = '.npy' if role == 'mask' else None  # labelme saves each mask as an array too.
         (rank, path), *others = sorted(
-            ((layout.says_colour(path, image) != wants_colours, dropped), path)
-            for dropped, path in found[image]
+            ((layout.says_colour(p, image) != wants_colours, dropped, p.suffix == copies), p)
+            for dropped, p in found[image]
         )
         if others and others[0][0] == rank:
             raise InputError(
-                f'Both {path} and {others[0][1]} could be the {role} file of {image}. Set '
-                f'`{_ARGUMENTS[role]}` to the right folder, or a pattern such as "**/*_ids.png".'
+                f'Both {path} and {others[0][1]} could be the {role} file of {image}. Move one '
+                f'out of {self.data_root}, or set `{_ARGUMENTS[role]}` to the right folder or a '
+                'pattern such as "**/*_ids.png".'
             )
         return path
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -22,14 +23,15 @@ UNREAD = ('.heic', '.heif', '.avif', '.jp2', '.ppm', '.pgm', '.dng')
 
 # What the words of a name say about a file. Of several in one name, the first here decides.
 _ROLES = {
-    'other': 'instances?|panoptic|segmentationobject|overlays?|disparity|disparities|normals|invs?',
+    'other': 'instances?|panoptic|segmentationobject|overlays?|disparity|disparities|normals|'
+    'invs?|viz|visuali[sz]ations?',
     'depth': 'depths?',
     'mask': 'masks?|labels?|annotations?|annots?|anns?|segmentations?|segs?|semantics?|semseg|'
     'groundtruths?|truths?|gts?',
     'image': 'images?|imgs?|leftimg8bit|rgb|photos?|pictures?',
     'camera': 'cameras?|calibrations?|calibs?|intrinsics?',
 }
-_PLAIN = 'colou?rs?|maps?|ids?|class|ground|sem|fine|coarse|dir|jpeg|anon'
+_PLAIN = 'colou?rs?|maps?|ids?|class|ground|sem|fine|coarse|dir|jpeg|png|npy|anon'
 _SPLITS = 'training|train|validation|valid|val|testing|test'
 _WORD = '|'.join([*_ROLES.values(), _PLAIN, _SPLITS])
 _COMPOUND = re.compile(rf'({_WORD}|\d+)({_WORD})?({_WORD})?({_WORD})?(\d*)')
@@ -68,7 +70,8 @@ class _File(NamedTuple):
 def _read_name(name: str) -> tuple[str | None, Words]:
     """The role that a name tells, and its other words: ``trainannot`` is a mask of ``train``."""
     words: list[str] = []
-    for token in re.split(r'[-_.\s]+', name.lower()):
+    # A Mac saves an accent apart from its letter.
+    for token in re.split(r'[-_.\s]+', unicodedata.normalize('NFC', name).lower()):
         compound = _COMPOUND.fullmatch(token)
         words += filter(None, compound.groups() if compound else [token])
     roles = [next((r for r in _ROLES if re.fullmatch(_ROLES[r], word)), None) for word in words]
@@ -124,6 +127,13 @@ def _within(short: Words, long: Words) -> bool:
     return all(word in rest for word in short)
 
 
+def _named_in(file: Path, images: list[Path]) -> list[Path]:
+    """Of images whose words are alike, as img_1's and photo_1's, those that a file names best."""
+    named = [image for image in images if image.stem.lower() in file.stem.lower()]
+    longest = max((len(image.stem) for image in named), default=0)
+    return [image for image in named if len(image.stem) == longest] or images
+
+
 class _Images:
     """Finds the images that a file belongs to, in a time that does not grow with their number."""
 
@@ -140,7 +150,7 @@ class _Images:
                 break
             namesakes = self.index.get(stem, {})
             if file.folders in namesakes:
-                return dropped, namesakes[file.folders]
+                return dropped, _named_in(file.path, namesakes[file.folders])
             if len(namesakes) <= _MAX_NAMESAKES:
                 near = [
                     paths
@@ -148,7 +158,7 @@ class _Images:
                     if _within(folders, file.folders) or _within(file.folders, folders)
                 ]
                 if len(near) == 1:
-                    return dropped, near[0]
+                    return dropped, _named_in(file.path, near[0])
         return 0, []
 
 

@@ -14,6 +14,7 @@ from . import files
 from .classes import UNKNOWN
 
 _LOSSY = ('.jpg', '.jpeg')
+_GREYS = np.arange(256).repeat(3).reshape(256, 3)
 
 
 class Mask(NamedTuple):
@@ -40,9 +41,10 @@ def read_mask(path: Path) -> Mask:
     if array.ndim == 2 or array.dtype != np.uint8:
         return Mask(files.read_ids(path))
     rgb = array[..., 2::-1]
+    if rgb[..., 1:].any():
+        return Mask(files.one_channel(rgb), _GREYS, rgb)
     # CARLA keeps the id in the red channel.
-    ids = files.one_channel(rgb) if rgb[..., 1:].any() else rgb[..., 0]
-    return Mask(ids, rgb=rgb)
+    return Mask(rgb[..., 0], _GREYS * (1, 0, 0), rgb)
 
 
 def _whole_numbers(path: Path, array: np.ndarray) -> np.ndarray:
@@ -81,14 +83,18 @@ class MaskReader:
     def _classes(self, mask: Mask, path: Path) -> np.ndarray:
         ids, palette, rgb = mask
         if ids is not None and ids.dtype == np.uint8:
-            if palette is None and not self.map.ids and rgb is None:
-                palette = np.arange(256).repeat(3).reshape(256, 3)
+            if palette is None and not self.map.ids:
+                palette = _GREYS
             if palette is not None and self.map.colours:
                 # Tools that shrink PNG files renumber the palette, so colours come first.
-                colours = [self.map.colours.get(tuple(row), UNKNOWN) for row in palette.tolist()]
-                if (labels := _look_up(ids, np.array(colours, np.uint8))) is not None:
+                rows = [self.map.colours.get(tuple(row), UNKNOWN) for row in palette.tolist()]
+                by_colour = np.array(rows, np.uint8)
+                if (labels := _look_up(ids, by_colour)) is not None:
                     return labels
-                if not self.map.ids:
+                # One stray colour must not turn their numbers into ids. Black tells nothing.
+                used = _used(ids)
+                known = used[(by_colour[used] != UNKNOWN) & palette[used].any(1)]
+                if not self.map.ids or (by_colour[known] != self.table[known]).any():
                     return self.map.from_colours(palette[ids], path)
             if (labels := _look_up(ids, self.table)) is not None:
                 return labels

@@ -11,7 +11,7 @@ from ...engine.file_checks import map_in_threads
 from ...errors import InputError, check_number
 from .base import ImageDataset
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 _REDRAWS = 10
 
 
@@ -22,7 +22,7 @@ def class_pixels(dataset: ImageDataset) -> np.ndarray:
             f'{dataset.data_root} has no labels to count. Set `rare_classes` and `cloud` of '
             'train_dataloader.dataset to None, or use a labelled source.'
         )
-    paths = [Path(dataset.get_data_info(index)['seg_map_path']) for index in range(len(dataset))]
+    paths = dataset.label_files()
     classes = len(dataset.metainfo['classes'])
 
     def count(path: Path) -> np.ndarray:
