@@ -13,6 +13,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from ..engine.starters import literal
 from ..errors import InputError
 from ..files import write_atomically
 from ..pictures import encode
@@ -85,7 +86,7 @@ class Findings:
             for parent in parents:
                 node = node.setdefault(parent, {})
             node[last] = value
-        return [f'_base_ = {base!a}', *(f'{key} = {_code(node)}' for key, node in tree.items())]
+        return [f'{key} = {literal(node)}' for key, node in {'_base_': base, **tree}.items()]
 
     def options(self) -> list[str]:
         """The same settings, as the words of ``--cfg-options``."""
@@ -127,14 +128,6 @@ class Findings:
         for name, content in {SUMMARY: json.dumps(summary, indent=1).encode(), **files}.items():
             write_atomically(out / name, content)
         return [*files, SUMMARY]
-
-
-def _code(value: object) -> str:
-    if not isinstance(value, dict):
-        return ascii(value)
-    if all(key.isidentifier() for key in value):
-        return f'dict({", ".join(f"{key}={_code(item)}" for key, item in value.items())})'
-    return ascii(value)
 
 
 def claim(out: Path) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from mmengine.config import Config
 from mmengine.registry import DATASETS
 
-from ..engine.file_checks import map_in_threads
+from ..engine.file_checks import map_in_threads, spread
 from ..engine.spelling import constructor_arguments, naming_misspellings
 from ..errors import InputError
 from .building import build
@@ -52,8 +52,7 @@ class Part:
 
     def spread(self, count: int) -> list[int]:
         """Up to ``count`` evenly spaced sound samples."""
-        places = np.linspace(0, len(self.sound) - 1, min(count, len(self.sound))).round()
-        return [self.sound[int(place)] for place in places]
+        return spread(self.sound, count)
 
     def sound_settings(self) -> dict:
         """A config that gives the data set as it is, without its faulty samples."""
@@ -101,10 +100,7 @@ def read_part(findings: Findings, name: str, settings: dict, side: Any) -> Part 
     part = Part(name, dataset, np.zeros(classes + 1, np.int64))
 
     def read(index: int) -> tuple | str:
-        info = dataset.get_data_info(index)
-        if fault := getattr(dataset, 'missing', {}).get(info.get('name')):
-            return fault
-        path = info[side.PATH_KEY]
+        path = dataset.get_data_info(index)[side.PATH_KEY]
         try:
             array, labels, blank = side.content(dataset.load(index))
         except InputError as error:

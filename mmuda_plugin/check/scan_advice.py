@@ -1,7 +1,6 @@
 """Rules of thumb for a LiDAR config. docs/check.md states each one."""
 
 import inspect
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,7 +9,7 @@ from mmengine.config import Config
 from ..errors import as_list
 from ..lidar.densities import PUBLISHED, PUBLISHED_VOXEL_SIZE
 from ..lidar.mixers import LaserMix
-from ..lidar.sensor import ANGLE_STEP
+from ..lidar.sensor import ANGLE_STEP, inclination_span
 from ..recipes.entries import lookup
 from .findings import Findings
 from .samples import mixer_configs
@@ -93,7 +92,11 @@ def suggest_translator(
         translator = {}
     findings.settings |= {f'{key}.fill': True} if fill else {}
     beams = translator.get('target_beams') or target.stated_beams
-    if _differs(beams, target.sensor.beams):
+    # One count alone would have beams dropped or added to match a ScanFolder's default.
+    are_known = (own or _states_beams(pair.source)) and (
+        other or _states_beams(pair.target) or translator.get('target_beams')
+    )
+    if are_known and _differs(beams, other):
         beams = findings.settings[f'{key}.target_beams'] = target.sensor.beams
     kept = {'source': min(filter(None, (source.stated_beams, beams)), default=0), 'target': beams}
     for name in domains:
@@ -101,7 +104,7 @@ def suggest_translator(
         fits = table == names[name] and (table, kept[name]) in PUBLISHED
         if table and not (fits and size == PUBLISHED_VOXEL_SIZE):
             findings.settings[f'{key}.{name}_table'] = None
-    if not _differs(source.stated_beams, source.sensor.beams):
+    if not (are_known and _differs(source.stated_beams, own)):
         return
     if pair.source.type == 'ScanFolder' and pair.source.get('beam_step', 1) == 1:
         findings.settings[f'{_PAIR}.source.beams'] = source.sensor.beams
@@ -111,6 +114,10 @@ def suggest_translator(
     )
 
 
+def _states_beams(dataset: Mapping) -> bool:
+    return dataset['type'] != 'ScanFolder' or 'beams' in dataset
+
+
 def _differs(stated: int | None, seen: int | None) -> bool:
     # Lasers that point at the sky have no returns, so a few fewer are seen than there are.
     return bool(stated and seen and not 0.8 * stated <= seen <= 1.1 * stated)
@@ -118,11 +125,10 @@ def _differs(stated: int | None, seen: int | None) -> bool:
 
 def suggest_inclination(findings: Findings, cfg: Config, domains: Domains) -> None:
     """LaserMix's bands should divide the span of both sensors."""
-    ends = [end for each in domains.values() for end in each.sensor.inclination]
-    low, high = math.floor(min(ends)), math.ceil(max(ends))
+    low, high = inclination_span(each.sensor for each in domains.values())
     default = inspect.signature(LaserMix).parameters['inclination'].default
     for name, mixer in mixer_configs(cfg).items():
-        if mixer.get('type') != 'LaserMix' or low == high:
+        if mixer.get('type') != 'LaserMix':
             continue
         start, end = LaserMix(inclination=mixer.get('inclination', default)).inclination
         findings.settings[f'model.objectives.{name}.mixer.inclination'] = low, high

@@ -11,13 +11,14 @@ from ..lidar.batch import VoxelBatch
 from ..lidar.pictures import Window, top_view
 from ..lidar.scans import points_of
 from ..lidar.sensor import returns_of
+from ..lidar.sensor_warnings import frame_fault, mounting_warnings
 from ..lidar.voxelize import usable_rows
 from ..pictures import Colour, Panels, label_colours
 from . import scan_advice as advice
 from . import scan_figures as figures
 from .findings import Findings
 from .reading import Content, Part
-from .scan_warnings import frame_fault, gap_warnings, mounting_warnings
+from .scan_warnings import gap_warnings
 
 NOUN, PATH_KEY = 'scan', 'lidar_path'
 

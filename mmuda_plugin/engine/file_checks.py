@@ -25,23 +25,36 @@ Item = TypeVar('Item')
 Result = TypeVar('Result')
 
 
-def map_in_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], title: str | None = None
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most ``count`` of them, evenly spaced."""
+    places = np.linspace(0, len(items) - 1, min(len(items), count))
+    return [items[place] for place in places.round().astype(int)]
+
+
+def ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = 2
 ) -> Iterator[Result]:
-    """``map(function, items)`` for work that reads files, with a progress bar if it has a title.
+    """``map``, in threads. ``Executor.map`` would take all items at once, and hold all results.
 
     Few calls run ahead of the caller, so memory stays flat and an error ends the work at once.
     """
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    ahead: deque[Future[Result]] = deque()
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) == 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], title: str | None = None
+) -> Iterator[Result]:
+    """:func:`ahead` on all cores, with a progress bar if it has a title."""
+    results = ahead(function, items, min(os.cpu_count() or 1, _MAX_THREADS))
     shown = title is not None and is_main_process()
-    bar = tqdm(desc=title, total=len(items), delay=2, disable=not shown)
-    with bar, ThreadPoolExecutor(threads) as pool:
-        for number in range(len(items)):
-            for item in items[number + len(ahead) : number + 2 * threads]:
-                ahead.append(pool.submit(function, item))
-            yield ahead.popleft().result()
-            bar.update()
+    yield from tqdm(results, desc=title, total=len(items), delay=2, disable=not shown)
 
 
 def check_samples(

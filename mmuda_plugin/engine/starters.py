@@ -41,14 +41,15 @@ class Starter:
 
     def config_text(self) -> str:
         lines = [f'# Written by `mmuda init`, version {__version__}. Edit it freely.']
-        lines += [f'_base_ = {_literal(f"mmuda_plugin::{self.base}")}', '']
+        lines += [f'_base_ = {literal(f"mmuda_plugin::{self.base}")}', '']
         for name, value in self.settings.items():
             lines += [f'# {self.comments[name]}'] if name in self.comments else []
             lines.append(_source(f'{name} = ', value, ''))
         return '\n'.join(lines) + '\n'
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
+    """A value as a config's code."""
     if isinstance(value, Variable):
         return str(value)
     if isinstance(value, str | Path):
@@ -56,16 +57,16 @@ def _literal(value: Any) -> str:
         return repr(str(value)).replace('{', r'\x7b')
     if isinstance(value, dict):
         if all(key.isidentifier() for key in value):
-            return f'dict({", ".join(f"{key}={_literal(item)}" for key, item in value.items())})'
-        return f'dict({_literal(list(value.items()))})'
+            return f'dict({", ".join(f"{key}={literal(item)}" for key, item in value.items())})'
+        return f'dict({literal(list(value.items()))})'
     if isinstance(value, list | tuple):
-        items = ', '.join(map(_literal, value))
+        items = ', '.join(map(literal, value))
         return f'({items})' if isinstance(value, tuple) and len(value) > 1 else f'[{items}]'
     return repr(value.item() if hasattr(value, 'item') else value)
 
 
 def _source(start: str, value: Any, indent: str) -> str:
-    line = f'{indent}{start}{_literal(value)}'
+    line = f'{indent}{start}{literal(value)}'
     if len(line) < _WIDTH or not isinstance(value, dict) or not all(map(str.isidentifier, value)):
         return line
     items = [f'{_source(f"{key}=", item, indent + "    ")},' for key, item in value.items()]

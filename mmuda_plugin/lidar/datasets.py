@@ -11,7 +11,7 @@ from mmengine.dataset import BaseDataset, Compose
 from mmengine.logging import print_log
 from mmengine.registry import DATASETS
 
-from ..engine.file_checks import check_samples
+from ..engine.file_checks import check_samples, spread
 from ..engine.subsets import subset
 from ..errors import InputError, as_list, check_choice, check_number
 from . import scan_files
@@ -175,12 +175,6 @@ class ScanDataset(BaseDataset):
 
     def prepare_data(self, index: int) -> dict:
         return pack(self.pipeline(self.load(index)))
-
-
-def spread(paths: list[str], count: int) -> list[str]:
-    """At most ``count`` of them, evenly spaced."""
-    places = np.linspace(0, len(paths) - 1, min(len(paths), count))
-    return [paths[place] for place in places.round().astype(int)]
 
 
 class ScanSequences(ScanDataset):

@@ -84,7 +84,7 @@ class ScanFolder(ScanDataset):
         return scored
 
     def _labels(self, scan: str, points: int, fields: Fields | None = None) -> np.ndarray:
-        raw, known = self.files.ids(scan, points, fields)
+        raw, known = self.files.ids(scan, points, fields, self.class_map.ids)
         labels = np.full(points, IGNORE, np.uint8)
         labels[known] = self.class_map.from_ids(raw, self.label_path(scan) or scan)
         return labels

@@ -1,14 +1,14 @@
 """A folder's scans and their raw label ids, before any class map."""
 
 import os
+from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
 
-from ..engine.file_checks import map_in_threads
+from ..engine.file_checks import map_in_threads, spread
 from ..engine.split_list import pick_split
 from ..errors import InputError
-from .datasets import spread
 from .folder_layout import FolderLayout
 from .label_files import label_field, read_label_file, whole_numbers
 from .scan_files import read_fields
@@ -68,9 +68,12 @@ class FolderFiles:
         return [scan for scan, labelled in zip(scans, found, strict=True) if labelled]
 
     def ids(
-        self, scan: str, points: int, fields: Fields | None = None
+        self, scan: str, points: int, fields: Fields | None = None, listed: Container[int] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The ids of a scan's points, and the (P,) mask of those points: all but NaN labels."""
+        """The ids of a scan's points, and the (P,) mask of those points: all but NaN labels.
+
+        An id past 16 bits is refused, unless it is ``listed``.
+        """
         if path := self.labels.get(scan):
             raw = read_label_file(path, scan, points)
         elif self.labels:
@@ -90,4 +93,10 @@ class FolderFiles:
             raw = fields[name]
         # The holes of an organised cloud are NaN in every column.
         known = ~np.isnan(raw) if raw.dtype.kind == 'f' else np.ones(points, bool)
-        return whole_numbers(raw[known], path or scan), known
+        ids = whole_numbers(raw[known], path or scan)
+        if wide := [id_ for id_ in np.unique(ids[ids > 0xFFFF]).tolist() if id_ not in listed]:
+            raise InputError(
+                f'{path or scan} has label ids such as {wide[0]}, which may hold an instance in '
+                'the high 16 bits. Save `labels & 0xFFFF`, or else list them in a class map.'
+            )
+        return ids, known

@@ -22,7 +22,8 @@ Parts = tuple[str, ...]
 
 def walk(root: Path) -> Iterator[Parts]:
     """The relative path of each file, in order, through links and without hidden files."""
-    seen, count = set(), 0
+    seen: set[str] = set()
+    count = 0
 
     def refuse(error: OSError) -> None:
         with reading(error.filename):
@@ -34,7 +35,9 @@ def walk(root: Path) -> Iterator[Parts]:
             'or --target-root.'
         )
     for folder, inner, names in os.walk(root, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
+        # The coloured clouds that `mmuda predict` writes would pass for labelled scans.
+        is_output = bool(seen) and 'predictions.json' in names and 'labels' in inner
+        if (real := os.path.realpath(folder)) in seen or is_output:
             inner.clear()
             continue
         seen.add(real)

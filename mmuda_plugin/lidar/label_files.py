@@ -35,6 +35,15 @@ def whole_numbers(values: np.ndarray, path: str) -> np.ndarray:
     return values.astype(np.int64)
 
 
+def _four_byte_ids(raw: np.ndarray) -> np.ndarray:
+    """The low 16 bits, as the high ones are instance ids. Those of a float32 id would all be 0."""
+    floats = raw.view('<f4')
+    with np.errstate(invalid='ignore'):
+        # Read as a float32, an integer id is a tiny fraction.
+        are_floats = (floats >= 1).any() and not (floats % 1 > 0).any()
+    return floats if are_floats else raw & 0xFFFF
+
+
 def read_label_file(path: str, scan: str, points: int) -> np.ndarray:
     """The ids in the label file of a scan that has ``points`` points."""
     suffix = suffix_of(path)
@@ -48,8 +57,7 @@ def read_label_file(path: str, scan: str, points: int) -> np.ndarray:
             elif suffix == '.label' or (suffix == '.bin' and size != points):
                 if size % 4:
                     raise ValueError(f'it is not a uint32 for each of {points:,} points')
-                # The high 16 bits are instance ids.
-                raw = np.fromfile(path, '<u2')[::2]
+                raw = _four_byte_ids(np.fromfile(path, '<u4'))
             elif suffix == '.bin' or not size:
                 raw = np.fromfile(path, np.uint8)
             else:
@@ -60,8 +68,9 @@ def read_label_file(path: str, scan: str, points: int) -> np.ndarray:
                 'point, with no heading.'
             ) from error
     if len(raw) != points:
+        kind = 'or the labels are not uint32, ' if suffix in ('.label', '.bin') else ''
         raise InputError(
             f'{scan} has {points:,} points, but {path} has {len(raw):,} labels. One is cut short, '
-            'or `columns` is wrong, or they are not a pair: copy or save both again.'
+            f'{kind}or `columns` is wrong, or they are not a pair: copy or save both again.'
         )
     return raw

@@ -32,7 +32,8 @@ def likeliest_width(values: np.ndarray, widths: Sequence[int]) -> int | None:
     if len(places) < _MIN_VALUES or not widths:
         return None
     shares = _shares(np.abs(values[places]), places, widths)
-    return _least_width(shares) if max(shares.values()) > max(0.05, 60 / len(places)) else None
+    is_clear = max(shares.values()) > max(0.05, 60 / len(places))
+    return _least_width(shares, values) if is_clear else None
 
 
 def range_fault(points: np.ndarray) -> bool:
@@ -57,8 +58,9 @@ def _fault(values: np.ndarray, width: int, near: bool) -> str | None:
         return 'float64 values, or bytes that are not float32 numbers'
 
     shares = _shares(sizes, places, {width, *_WIDTHS})
-    if max(shares.values()) > max(2 * shares[width], 0.05, 60 / len(places)):
-        return f'{_least_width(shares)} values per point, not {width}'
+    is_beaten = max(shares.values()) > max(2 * shares[width], 0.05, 60 / len(places))
+    if is_beaten and (found := _least_width(shares, values)) != width:
+        return f'{found} values per point, not {width}'
     rows = values[: len(values) // width * width].reshape(-1, width)
     return FAR if near and range_fault(rows) else None
 
@@ -71,9 +73,24 @@ def _shares(sizes: np.ndarray, places: np.ndarray, widths: Iterable[int]) -> dic
     return {width: _explained(logs, places % width) for width in widths}
 
 
-def _least_width(shares: dict[int, float]) -> int:
+def _least_width(shares: dict[int, float], values: np.ndarray) -> int:
     # Six columns explain whatever three do.
-    return min(width for width, share in shares.items() if share > 0.9 * max(shares.values()))
+    best = min(width for width, share in shares.items() if share > 0.9 * max(shares.values()))
+    # They explain more if high and low lasers fire in turn, as a VLP-16's do.
+    parts = (width for width in sorted(shares) if width < best and best % width == 0)
+    return next((width for width in parts if _is_sweep(values, width)), best)
+
+
+def _is_sweep(values: np.ndarray, width: int) -> bool:
+    """Whether, at this width, each point lies in about the direction of the one before."""
+    xy = values[: len(values) // width * width].reshape(-1, width)[:, :2]
+    x, y = xy[np.isfinite(xy).all(1) & xy.any(1)].T
+    if len(x) < _MIN_VALUES // width:
+        return False
+    azimuth = np.arctan2(y, x)
+    steps = np.abs(np.diff([azimuth, np.random.default_rng(0).permutation(azimuth)]))
+    in_order, shuffled = np.quantile(steps, 0.75, axis=1)
+    return bool(in_order < 0.2 * shuffled)
 
 
 def _explained(centred: np.ndarray, columns: np.ndarray) -> float:

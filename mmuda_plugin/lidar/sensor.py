@@ -1,5 +1,6 @@
 """What a few scans tell of their sensor: its beams, inclination, height and reach."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -78,6 +79,13 @@ def measure_sensor(scans: Iterable[np.ndarray]) -> Sensor | None:
         flat_axis='xyz'[np.median(spreads, axis=0).argmin()],
         elevations=elevations,
     )
+
+
+def inclination_span(sensors: Iterable[Sensor]) -> tuple[int, int]:
+    """The whole degrees that LaserMix's bands should divide, so that they cover every sensor."""
+    ends = [end for sensor in sensors for end in sensor.inclination]
+    low = math.floor(min(ends))
+    return low, max(math.ceil(max(ends)), low + 1)
 
 
 def _turns(points: np.ndarray, angles: np.ndarray) -> int:

@@ -1,6 +1,5 @@
 """The config that ``mmuda init lidar`` writes."""
 
-import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,6 +13,8 @@ from ..errors import InputError, check_choice
 from .folder import ScanFolder
 from .label_files import label_field
 from .scan_files import count_points, read_fields
+from .sensor import inclination_span
+from .sensor_warnings import frame_fault, mounting_warnings
 from .survey import Survey, survey
 
 OPTIONS = (
@@ -47,6 +48,9 @@ def starter(
         survey(target, target_options or {}, notes),
     )
     notes[:0] = [_summary('source', own), _summary('target', other)]
+    for domain, side in ('source', own), ('target', other):
+        fault = frame_fault(domain, side.sensor)
+        notes += [fault] if fault else mounting_warnings(domain, side.sensor)
     if shared := len(set(own.scans) & set(other.scans)):
         notes.append(f'The two folders share {shared} scans. Part them with `pattern` or `split`.')
     _set_beams(own, other, notes)
@@ -68,8 +72,7 @@ def starter(
         scored = _scoring(other, readable, notes)
     notes[:] = [note.replace(str(readable), str(classes or draft)) for note in notes]
 
-    low, high = other.sensor.inclination
-    mixer = dict(inclination=(math.floor(low), max(math.ceil(high), math.floor(low) + 1)))
+    mixer = dict(inclination=inclination_span([own.sensor, other.sensor]))
     pair: dict[str, Any] = dict(source=Variable('source'), target=Variable('target'))
     if small:
         for domain, found in ('source', own), ('target', other):
@@ -87,7 +90,7 @@ def starter(
             objectives=dict(self_training=dict(mixer=mixer)),
         ),
     }
-    result.comments = {'model': "The inclination is that of the target's returns, in degrees."}
+    result.comments = {'model': 'The inclination spans the returns of both sensors, in degrees.'}
     return result
 
 
@@ -106,7 +109,10 @@ def _set_beams(source: Survey, target: Survey, notes: list[str]) -> None:
     if not all(counts):
         for side in source, target:
             side.options.pop('beams', None)
-        notes.append('Without both counts of `beams`, the translator matches density alone.')
+        notes.append(
+            'Without both counts of `beams`, the translator matches density alone. If you know '
+            'them, add `--source-options beams=N --target-options beams=N`.'
+        )
         return
     for side, count in zip((source, target), counts, strict=True):
         side.options |= dict(beams=count) | (dict(beams_in_order=True) if side.in_order else {})
@@ -126,7 +132,8 @@ def _source_labels(source: Survey, notes: list[str]) -> list[str]:
         raise InputError(
             f'The source needs labels, but {source.scans[0]} has no label file, and none in its '
             f'fields {names}. Put NAME.label or NAME.npy in a labels folder, or say where they '
-            'are with --source-options and label_dir=DIR, label_field=NAME or columns=x,y,z,label.'
+            'are with --source-options and label_dir=DIR, label_field=NAME or columns=x,y,z,label. '
+            'For a NAME.txt beside each scan, that is `label_dir=.`'
         )
     notes.append(f"The source's labels are in {_where_labels(source, labelled[0])}.")
     if missing := len(source.scans) - len(labelled):

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.file_checks import spread
 from ..errors import InputError
 from .beams import beams_by_order
-from .datasets import spread
 from .folder_files import FolderFiles
 from .scan_files import read_fields, read_points, reading
 from .scan_format import SENSOR_HEIGHT, ScanFormat, full_scale, intensity_of, suffix_of
@@ -74,17 +74,21 @@ def survey(root: Path, given: dict[str, Any], notes: list[str]) -> Survey:
     clouds = [returns_of(read_points(scan, files.form)) for scan in sample]
     if (sensor := measure_sensor(clouds)) is None:
         raise InputError(f'The scans in {root} are nearly empty, as {sample[0]} is. Check them.')
+    sensor = sensor._replace(beams=sensor.beams or _rings(stored))
     if files.form.origin == 'estimate':
         # Beams are told by their angles, which a guessed origin blurs.
         sensor = sensor._replace(beams=None)
-    if sensor.flat_axis != 'z':
-        notes.append(f'The scans in {root} are flat along {sensor.flat_axis}. z must point up.')
-    turns = np.array([beams_by_order(cloud).max(initial=0) + 1 for cloud in clouds])
+    # A frame that the sensor dropped or cut short says nothing of the others.
+    fullest = max(map(len, clouds))
+    clouds = [cloud for cloud in clouds if 10 * len(cloud) >= fullest]
+    turns = np.array([beams_by_order(cloud).max() + 1 for cloud in clouds])
     beams = given.get('beams') or sensor.beams
-    in_order = isinstance(beams, int) and bool((abs(turns - beams) <= 0.1 * beams).all())
+    in_order = (
+        isinstance(beams, int) and 0.9 * beams <= np.median(turns) <= turns.max() <= 1.1 * beams
+    )
     points = int(np.median([len(cloud) for cloud in clouds]))
     view = float(np.median([_view(cloud) for cloud in clouds]))
-    return Survey(given | found, files, scans, sensor, in_order, points, view)
+    return Survey(given | found, files, scans, sensor, bool(in_order), points, view)
 
 
 def _width(bins: list[str]) -> int:
@@ -142,6 +146,12 @@ def _intensity_scales(stored: dict[str, dict[str, np.ndarray]]) -> float | dict 
     if all(scale == implied[kind] for kind, scale in scales.items()):
         return None
     return scales if len(set(scales.values())) > 1 else next(iter(scales.values()))
+
+
+def _rings(stored: dict[str, dict[str, np.ndarray]]) -> int | None:
+    """The count of beams in the field that ROS drivers write."""
+    counts = [len(np.unique(values['ring'])) for values in stored.values() if 'ring' in values]
+    return max(counts) if counts and 4 <= max(counts) <= 512 else None
 
 
 def _view(points: np.ndarray) -> float:

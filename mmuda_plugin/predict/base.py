@@ -16,6 +16,7 @@ from mmengine.infer import BaseInferencer
 from tqdm import tqdm
 
 from ..engine.config import load_config
+from ..engine.file_checks import ahead
 from ..engine.spelling import naming_misspellings
 from ..engine.trained import chosen_checkpoint, load_student
 from ..errors import InputError, check_choice
@@ -24,7 +25,6 @@ from ..pictures import label_colours
 from .classes import read_classes, scored_dataset
 from .folder import OutputFolder
 from .inputs import Input, gather
-from .overlap import ahead
 from .results import PartlyPredicted, Segmented
 from .submission import Benchmark, write_archive
 

@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 from helpers import CONFIGS, NARROW, QUICK
 from image_helpers import SKY, VOID, save, scene
+from mmengine.config import Config
 from mmengine.registry import DATASETS, MODELS
 from PIL import Image
 
 from mmuda_plugin import cli, pictures
 from mmuda_plugin.check import findings
 from mmuda_plugin.check.charts import class_chart
+from mmuda_plugin.check.scan_advice import suggest_translator
+from mmuda_plugin.check.scan_figures import Domain
 from mmuda_plugin.engine.config import load_config, parse_options
 from mmuda_plugin.simulate import Lidar, write_scans
 
@@ -262,3 +265,17 @@ def test_a_scan_folder_is_told_its_beams(scans, check, undrawn):
     assert [problem['where'] for problem in summary['problems']] == ['source']
     assert (summary['denser'], summary['suggested'][f'{PAIR}.source.beams']) == ('target', 16)
     assert 'samples.png' in summary['files']
+
+
+@pytest.mark.parametrize('seen', [(16, None), (None, 16)])
+def test_one_count_of_beams_alone_is_not_suggested(seen):
+    """The translator would drop or add beams to match the other folder's default of 64."""
+    folder = dict(type='ScanFolder')
+    pair = dict(source=folder, target=folder, translator=dict(fill=True))
+    domains = {
+        name: Domain(1, 9, {0.1: np.ones(11)}, np.ones(1), SimpleNamespace(beams=beams), 64)
+        for name, beams in zip(('source', 'target'), seen, strict=True)
+    }
+    found, cfg = findings.Findings(), Config(dict(train_dataloader=dict(dataset=pair)))
+    suggest_translator(found, cfg, domains, 0.1, dict.fromkeys(domains))
+    assert not (found.settings or found.warnings)

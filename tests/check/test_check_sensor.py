@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mmuda_plugin.check.scan_warnings import frame_fault, mounting_warnings
 from mmuda_plugin.lidar.sensor import measure_sensor
+from mmuda_plugin.lidar.sensor_warnings import frame_fault, mounting_warnings
 from mmuda_plugin.simulate import Lidar, write_scans
 
 SENSORS = {

@@ -15,6 +15,7 @@ from mmuda_plugin.lidar import NuScenesLidarseg, ScanFolder
 from mmuda_plugin.lidar.scan_files import read_points
 from mmuda_plugin.lidar.scan_format import ScanFormat
 from mmuda_plugin.lidar.scans import points_of
+from mmuda_plugin.lidar.survey import survey
 
 UTM = np.array([500_000, 5_400_000, 300, 0])
 
@@ -96,6 +97,66 @@ def test_unit_intensity_and_columns(tmp_path):
         read_points(path)
     form = ScanFormat(columns=5, unit=0.001, intensity_max=dict(bin=255))
     assert np.allclose(read_points(path, form), POINTS, atol=1e-5)
+
+
+def rings(pitches, interleaved):
+    """A spinning sensor over a floor, inside a wall: beam after beam, or in firing order."""
+    yaw, pitch = np.meshgrid(np.linspace(0.01, 6.27, 300), np.radians(pitches))
+    yaw, pitch = (grid.ravel('F' if interleaved else 'C') for grid in (yaw, pitch))
+    reach = np.minimum(1.75 / np.tan(-pitch).clip(1e-3), np.where(pitch < 0, 30, 80))
+    xyz = reach[:, None] * np.c_[np.cos(yaw), np.sin(yaw), np.tan(pitch)]
+    return np.c_[xyz, np.where(pitch < 0, 0.05, 0.9)].astype(np.float32)
+
+
+@pytest.mark.parametrize('columns', [3, 4, 8])
+def test_lasers_that_fire_in_turn_are_not_taken_for_more_columns(tmp_path, columns):
+    points = rings(np.c_[-15:0:2, 1:16:2].ravel(), interleaved=True)
+    # Eight columns are PCL's padded point: x, y, z, 1, intensity, 0, 0, 0.
+    padded = np.pad(np.insert(points, 3, 1, axis=1), [(0, 0), (0, 3)])
+    (padded if columns == 8 else points[:, :columns]).tofile(path := tmp_path / 'a.bin')
+    found = survey(tmp_path, {}, [])
+    assert (found.options.get('columns', 4), found.sensor.beams) == (columns, 16)
+    assert np.array_equal(read_points(path, found.files.form)[:, :3], points[:, :3])
+
+
+def test_dropped_frames_do_not_hide_the_order_of_the_others(tmp_path):
+    points = rings(range(-2, -18, -1), interleaved=False)
+    for count in 0, 5, len(points):
+        write_scan(tmp_path / f'{count}.npy', points[:count])
+    found = survey(tmp_path, {}, [])
+    assert (found.in_order, found.points, found.view) == (True, len(points), 1)
+
+
+def test_a_ring_field_counts_beams_that_the_angles_do_not_show(tmp_path):
+    blurred = POINTS + np.random.default_rng(0).normal(0, 0.2, POINTS.shape)
+    write_scan(tmp_path / 'a.pcd', blurred, np.arange(len(IDS)) % 16, field='ring')
+    assert survey(tmp_path, {}, []).sensor.beams == 16
+
+
+@pytest.mark.parametrize('name', ['a.label', 'labels/a.bin'])
+def test_float32_label_files_are_not_read_as_zeros(tmp_path, folder, name):
+    write_scan(tmp_path / 'a.pcd', POINTS)
+    (tmp_path / 'labels').mkdir()
+    IDS.astype('<f4').tofile(tmp_path / name)
+    assert np.array_equal(folder().load(0)['pts_semantic_mask'], CLASSES)
+
+
+def test_instance_bits_are_named_unless_the_map_lists_them(tmp_path, folder):
+    write_scan(tmp_path / 'a.pcd', POINTS)
+    np.save(tmp_path / 'a_labels.npy', np.where(IDS == 3, 3, 65_543))
+    with pytest.raises(InputError, match=r'a_labels\.npy .* 65543.* instance'):
+        folder()
+    (tmp_path / 'classes.yaml').write_text('near: 3\nfar: 65543')
+    assert np.array_equal(folder().load(0)['pts_semantic_mask'], CLASSES)
+
+
+def test_predictions_inside_the_folder_are_neither_scans_nor_labels(tmp_path, folder):
+    write_scan(tmp_path / 'a.pcd', POINTS)
+    write_scan(tmp_path / 'out' / 'colour' / 'a.ply', POINTS, IDS)
+    write_labels(tmp_path / 'out' / 'labels' / 'a.label')
+    (tmp_path / 'out' / 'predictions.json').write_text('{}')
+    dataset = folder()
+    assert (len(dataset), dataset.labelled) == (1, False)
 
 
 def write_labels(path):
@@ -261,7 +322,7 @@ def test_init_writes_a_config_that_trains(init, tmp_path, size):
     assert (source.beams, target.beams) == (32, 16)
     assert source.metainfo['label_ids'] == [3, 7]
     assert np.allclose(points_of(target.load(0)), sweep(16, -15.5, -1.5)[0])
-    assert runner.cfg.model.objectives.self_training.mixer.inclination == (-16, -1)
+    assert runner.cfg.model.objectives.self_training.mixer.inclination == (-20, -1)
     validated = runner.val_dataloader.dataset
     assert (len(validated), validated.labelled, validated.pipeline.transforms) == (2, False, [])
 
@@ -275,6 +336,11 @@ def test_init_scores_a_target_through_its_own_map(init, tmp_path):
     labels = ScanFolder(**cfg.val_dataloader.dataset).load(0)['pts_semantic_mask']
     assert np.array_equal(labels, sweep(16, -15.5, -1.5)[1] == 3)
     assert not (tmp_path / 'my_classes.yaml').exists()
+
+
+def test_init_notes_an_origin_on_the_ground(init, capsys):
+    init('--target-options', 'origin=0,0,-1.75')
+    assert "The target's origin is on the ground" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize('name', ['my.py', 'my_classes.yaml'])

@@ -19,8 +19,9 @@ from predict_helpers import predict, save_model, scored, snapshot
 from pypcd4 import PointCloud
 
 from mmuda_plugin import cli
+from mmuda_plugin.engine.file_checks import ahead
 from mmuda_plugin.errors import InputError
-from mmuda_plugin.predict import PartlyPredicted, ScanInferencer, overlap
+from mmuda_plugin.predict import PartlyPredicted, ScanInferencer
 
 # semantic-kitti-api's learning_map_inv.
 KITTI_IDS = np.array([10, 11, 15, 18, 20, 30, 31, 32, 40, 44, 48, 49, 50, 51, 70, 71, 72, 80, 81])
@@ -291,7 +292,7 @@ def test_stages_run_beside_their_consumer_and_only_a_little_ahead():
             started.set()
         return -number
 
-    results = overlap.ahead(work, (taken.append(number) or number for number in range(100)))
+    results = ahead(work, (taken.append(number) or number for number in range(100)))
     assert next(results) == 0 and started.wait(10) and len(taken) <= 5
     assert list(results) == [-number for number in range(1, 100)]
 
