@@ -42,8 +42,10 @@ test-classic: .venv-classic/installed
 
 # The CPU build of spconv would overwrite a CUDA build, so it is added only where there is none.
 # It has wheels for few platforms; without it, the tests that compare with it skip.
+# A CPU build of torch has no Triton, whose interpreter runs our GPU kernels in the tests.
 oracle: install
 	@$(BIN)/python -c 'import spconv' 2>/dev/null || $(INSTALL) -e '.[oracle]' || true
+	@$(BIN)/python -c 'import triton' 2>/dev/null || $(INSTALL) triton==3.9.0 || true
 
 .venv/installed: setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info[:2] in ((3, 11), (3, 12)) or sys.exit( \

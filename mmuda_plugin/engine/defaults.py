@@ -13,6 +13,9 @@ def complete(cfg: Config) -> None:
     cfg.default_hooks.setdefault('work_dir', dict(type='WorkDirHook'))
     cfg.default_hooks.setdefault('class_count', dict(type='ClassCountHook'))
     cfg.default_hooks.setdefault('label_free', dict(type='LabelFreeHook'))
+    # By default the log would average the scores of classes such as "blossom" over validations.
+    averaged = r'^(?!(IoU|share)\.).*(loss|time|grad_norm)'
+    cfg.log_processor = {'mean_pattern': averaged, **(cfg.get('log_processor') or {})}
     # Under torchrun, processes without a launcher would each train alone in one work directory.
     if cfg.get('launcher', 'none') == 'none' and 'TORCHELASTIC_RUN_ID' in os.environ:
         cfg.launcher = 'pytorch'

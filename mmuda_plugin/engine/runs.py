@@ -19,7 +19,7 @@ from .work_dir import claimed
 
 def train(cfg: Config, *hooks: Hook) -> Runner:
     """Train, and write the last validation's scores to ``metrics.json`` in the work directory."""
-    with _runner(cfg) as runner, claimed(runner):
+    with claimed(cfg.work_dir), _runner(cfg) as runner:
         for hook in hooks:
             runner.register_hook(hook)
         runner.train()

@@ -3,6 +3,7 @@
 import inspect
 import json
 import math
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -23,21 +24,23 @@ from .hooks import unwrapped_model
 from .trained import accept_export
 
 LOCK_SECONDS = 8
+_RANKS = 'RANK', 'SLURM_PROCID', 'OMPI_COMM_WORLD_RANK'
 
 
 @contextmanager
-def claimed(runner: Runner) -> Iterator[None]:
+def claimed(work_dir: str) -> Iterator[None]:
     """Keep a second run out of the work directory, where it would move this one's checkpoints."""
+    # The ranks have not met yet, as a Runner writes to the folder when it is built.
+    rank = next((os.environ[name] for name in _RANKS if name in os.environ), '0')
     with ExitStack() as stack:
         try:
             # Some cluster file systems have no locks. A killed run's loaders take a moment to go.
             with suppress(NotImplementedError):
-                if runner.rank == 0:
-                    stack.enter_context(FileLock(Path(runner.work_dir, '.lock'), LOCK_SECONDS))
+                if rank == '0':
+                    stack.enter_context(FileLock(Path(work_dir, '.lock'), LOCK_SECONDS))
         except Timeout as error:
             raise InputError(
-                f'Another run is training in {runner.work_dir}. Stop it, or give another '
-                '--work-dir.'
+                f'Another run is training in {work_dir}. Stop it, or give another --work-dir.'
             ) from error
         yield
 

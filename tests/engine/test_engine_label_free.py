@@ -103,6 +103,13 @@ def test_labels_do_not_enter_the_score(simulated, tmp_path):
     assert found[0] == found[1]
 
 
+def test_a_class_with_loss_in_its_name_is_logged_as_it_is(simulated, tmp_path):
+    runner = runs.train(tiny_config(simulated, tmp_path, path=SOURCE_ONLY))
+    for value in 0.0, 90.0:
+        runner.message_hub.update_scalar('val/IoU.blossom', value)
+    assert runner.log_processor.get_log_after_epoch(runner, 2, 'val')[0]['IoU.blossom'] == 90
+
+
 def test_a_live_work_directory_is_refused(simulated, tmp_path, monkeypatch):
     monkeypatch.setattr(work_dir, 'LOCK_SECONDS', 0)
 

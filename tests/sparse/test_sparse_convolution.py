@@ -128,9 +128,13 @@ def test_any_widths_and_places(seed, count, low, extent, widths):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason='the kernels run on the GPU instead')
 def test_triton_kernels_in_its_interpreter():
-    layers = [SubmanifoldConv(3, 40, 5), StridedConv(40, 5), SubmanifoldConv(5, 4)]
     coords = random_voxels(5, count=70, low=(-66, 61, -3), extent=(7, 6, 5))
-    assert_matches_dense([*layers, TransposedConv(4, 3)], coords, triton_pyramid)
+    layers = [StridedConv(3, 40), SubmanifoldConv(40, 5), TransposedConv(5, 3)]
+    assert_matches_dense(layers, coords, triton_pyramid)
+    with torch.no_grad():
+        layer, features, few = SubmanifoldConv(3, 4, 5), torch.randn(40, 3), coords[:40]
+        found = layer(SparseTensor(features, triton_pyramid(few))).features
+        torch.testing.assert_close(found, dense_network([layer], features, few).float())
     pyramid = triton_pyramid(coords.flip(0))
     assert torch.equal(pyramid.batch_index(0), coords[:, 0].flip(0))
     with pytest.raises(ValueError, match='repeats'):

@@ -127,3 +127,13 @@ def test_geometry_goes_on_a_host_that_starts_late(image_data, tmp_path):
     options = {'model.objectives.self_training.during': (0.5, 1)}
     logged = runs.train(reduced('ganda_sim2camvid', image_data, tmp_path, options)).message_hub
     assert len(logged.get_scalar('train/geometry.loss_sgc_target').data[0]) == 2
+
+
+def test_the_source_can_have_a_dice_term(image_data, tmp_path):
+    options = {'model.objectives.supervised.dice': 3.0}
+    cfg = reduced('source-only_day2dusk', image_data, tmp_path, options)
+    model, pair = MODELS.build(cfg.model).eval(), DATASETS.build(cfg.train_dataloader.dataset)
+    batches = model.data_preprocessor(pseudo_collate([pair[0], pair[1]]), True)['inputs']
+    logits, labels = batches['source'].segment(model.student).dense_logits, batches['source'].labels
+    expected = 3 * soft_dice(logits, labels, torch.ones(labels.shape))
+    torch.testing.assert_close(model(batches, mode='loss')['supervised.loss_dice'], expected)
