@@ -1,7 +1,14 @@
-"""Writing that survives a kill, a power cut and a full disk."""
+"""Writing that survives a kill, a power cut and a full disk, and knowing what we wrote."""
 
 import os
 from pathlib import Path
+
+PREDICTIONS = 'predictions.json'
+
+
+def holds_predictions(folder: str | Path) -> bool:
+    """Whether ``mmuda predict`` wrote there. Its results would pass for inputs and labels."""
+    return os.path.isfile(Path(folder, PREDICTIONS)) and os.path.isdir(Path(folder, 'labels'))
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

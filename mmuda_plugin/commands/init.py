@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             action='extend',
             default=[],
             metavar='KEY=VALUE',
-            help='for lidar, what the files do not show, such as columns=x,y,z,label',
+            help='what the files do not show, such as columns=x,y,z,label or masks=truth',
         )
     size = parser.add_mutually_exclusive_group()
     size.add_argument('--small', action='store_true', help='for a CPU; the default with no GPU')
@@ -42,8 +42,6 @@ def run(args: Namespace) -> None:
     given = {
         key: texts for key in ('source_options', 'target_options') if (texts := vars(args)[key])
     }
-    if given and args.modality != 'lidar':
-        raise InputError('--source-options and --target-options are for lidar. Edit the config.')
     if faulty := [text for texts in given.values() for text in texts if '=' not in text]:
         raise InputError(f"A folder's option is KEY=VALUE with no spaces, not {faulty[0]!r}.")
     _require_new(out)

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.class_map import FORMAT_VERSION
 from ..engine.file_checks import map_in_threads
 from ..engine.starters import Starter, Variable, draft_class_map, find_class_map
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from .data import ImageFolder, files
 from .data.colour_lists import find_colour_list
 from .data.masks import mask_values
@@ -34,31 +34,45 @@ class _Recipe(NamedTuple):
 
 _SMALL = _Recipe('small/recommended_image-folders.py', 240, 160, 0.05, 0.006, 500)
 _FULL = _Recipe('recommended/recommended_mit-b5_folders.py', 540, 512, 0.01, 0.0015, 1500)
+OPTIONS = 'images', 'masks', 'split'
 _MIN_SIDE, _STRIDE, _MEASURED = 64, 32, 64
 _BINARY = f'format_version: {FORMAT_VERSION}\nclasses:\n  background: 0\n  foreground: 255\n'
 
 
 def starter(
-    source: Path, target: Path, *, classes: Path | None, draft: Path, small: bool
+    source: Path,
+    target: Path,
+    *,
+    classes: Path | None,
+    draft: Path,
+    small: bool,
+    source_options: dict[str, Any] | None = None,
+    target_options: dict[str, Any] | None = None,
 ) -> Starter:
     """Settings that fit the two folders. It reads every mask, and the sizes of some images."""
     recipe = _SMALL if small else _FULL
     result = Starter(recipe.base, {})
-    sides = {'source': _sides(source, result.notes), 'target': _sides(target, result.notes)}
+    for name in (*(source_options or ()), *(target_options or ())):
+        check_choice('Each of --source-options and --target-options', name, OPTIONS)
+    one, other = (
+        {'data_root': str(root)} | {key: str(value) for key, value in (given or {}).items()}
+        for root, given in ((source, source_options), (target, target_options))
+    )
+    sides = {'source': _sides(one, result.notes), 'target': _sides(other, result.notes)}
     if source.is_relative_to(target) or target.is_relative_to(source):
         result.notes.append('One folder holds the other, so they share images. Set `images`.')
     classes = classes or find_colour_list(source)
     with TemporaryDirectory() as scratch:
         readable = classes or Path(scratch, draft.name)
         if classes is None:
-            values = mask_values(_masked(source, 'cityscapes').label_files())
+            values = mask_values(_masked(one, 'cityscapes').label_files())
             # Elsewhere 255 means no class.
             result.draft = _BINARY if values == {0, 255} else draft_class_map(values)[0]
             readable.write_text(result.draft)
-        labelled = _masked(source, readable)
+        labelled = _masked(one, readable)
         class_pixels(labelled)
-        scored = _scoring(target, readable, result.notes)
-    own: dict[str, Any] = dict(data_root=source, classes=Variable('classes'))
+        scored = _scoring(other, readable, result.notes)
+    own: dict[str, Any] = dict(one, data_root=source, classes=Variable('classes'))
     example = labelled.get_data_info(0)
     result.notes.append(
         f'{len(labelled)} source images have masks, as {example["img_path"]} has '
@@ -79,7 +93,7 @@ def starter(
     window = dict(type='RandomCropView', size=Variable('crop'))
     flip = dict(type='RandomFlipView')
     varied = window if small else window | dict(max_class_share=0.75)
-    unlabelled = dict(data_root=target, classes=Variable('classes'))
+    unlabelled = dict(other, data_root=target, classes=Variable('classes'))
     result.settings = {
         'classes': classes or draft,
         'model': dict(student=dict(decode_head=dict(num_classes=len(labelled.class_map.classes)))),
@@ -101,29 +115,31 @@ def starter(
     return result
 
 
-def _sides(root: Path, notes: list[str]) -> tuple[float, float]:
+def _sides(folder: dict, notes: list[str]) -> tuple[float, float]:
     """The usual short and long side of a folder's images."""
-    some = ImageFolder(data_root=str(root), at_most=_MEASURED, check_files=False)
+    some = ImageFolder(**folder, at_most=_MEASURED, check_files=False)
     paths = [Path(image['img_path']) for image in some.data_list]
     shapes = np.array(list(map_in_threads(files.check_image, paths)))
     low, high = np.median(np.sort(shapes, 1), 0).tolist()
     height, width = np.median(shapes, 0).tolist()
     notes.append(
-        f'{root} has {len(some.contents.images)} images of about {width:.0f}x{height:.0f}.'
+        f'{some.data_root} has {len(some.contents.images)} images of about '
+        f'{width:.0f}x{height:.0f}.'
     )
     return low, high
 
 
-def _masked(root: Path, classes: Path | str, **more: Any) -> ImageFolder:
+def _masked(folder: dict, classes: Path | str, **more: Any) -> ImageFolder:
     """The images that have masks."""
     more = dict(labelled=True, drop_unlabelled=True, check_files=False) | more
-    return ImageFolder(data_root=str(root), classes=str(classes), **more)
+    return ImageFolder(**folder, classes=str(classes), **more)
 
 
-def _scoring(target: Path, classes: Path, notes: list[str]) -> dict[str, Any]:
+def _scoring(target: dict, classes: Path, notes: list[str]) -> dict[str, Any]:
     """What the target needs to be scored on the masks that it has."""
     try:
-        own = find_class_map(target) or find_colour_list(target)
+        root = Path(target['data_root'])
+        own = find_class_map(root) or find_colour_list(root)
         more: dict[str, Any] = {} if own in (None, classes) else dict(label_map=own)
         if not _masked(target, classes, labelled=None).labelled:
             notes.append('The target has no masks, so it is validated without labels.')

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..errors import InputError
+from ..files import holds_predictions
 from .scan_files import reading
 from .scan_format import SUFFIXES, suffix_of
 
@@ -35,8 +36,7 @@ def walk(root: Path) -> Iterator[Parts]:
             'or --target-root.'
         )
     for folder, inner, names in os.walk(root, onerror=refuse, followlinks=True):
-        # The coloured clouds that `mmuda predict` writes would pass for labelled scans.
-        is_output = bool(seen) and 'predictions.json' in names and 'labels' in inner
+        is_output = bool(seen) and holds_predictions(folder)
         if (real := os.path.realpath(folder)) in seen or is_output:
             inner.clear()
             continue

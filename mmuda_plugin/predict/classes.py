@@ -42,7 +42,7 @@ def scored_dataset(cfg: Config, meta: dict, checkpoint: str) -> Any:
     if 'type' not in options:
         return None
     maps = [str(options.get(key)) for key in ('classes', 'label_map')]
-    maps = [os.path.expanduser(name) for name in maps if name.lower().endswith(('.yaml', '.yml'))]
+    maps = [os.path.expanduser(name) for name in maps if Path(name).suffix]
     if not (absent := [name for name in maps if not os.path.exists(name)]):
         return DATASETS.build(options)
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
-from ..files import write_atomically
-from .inputs import RECORD, Input
+from ..files import PREDICTIONS, write_atomically
+from .inputs import Input
 
 FORMAT_VERSION = 1
 
@@ -39,7 +39,7 @@ class OutputFolder:
     @contextmanager
     def claimed(self, origin: dict, checkpoint: str, items: Sequence[Input]) -> Iterator[None]:
         """Hold the folder for one run, unless another ``origin`` or input has left results."""
-        record, lock = self.root / RECORD, FileLock(self.root / '.lock', timeout=0)
+        record, lock = self.root / PREDICTIONS, FileLock(self.root / '.lock', timeout=0)
         try:
             if not record.is_file() and any(p.name[0] != '.' for p in self.root.glob('*')):
                 raise InputError(
@@ -73,7 +73,7 @@ class OutputFolder:
         return {'predictions': predictions, 'visualization': colours}
 
     def _earlier_inputs(self, origin: dict) -> dict:
-        path = self.root / RECORD
+        path = self.root / PREDICTIONS
         try:
             earlier = json.loads(path.read_bytes())
             is_newer = earlier['format_version'] > FORMAT_VERSION

@@ -12,7 +12,6 @@ import torch
 
 from ..errors import InputError
 
-RECORD = 'predictions.json'
 """The file that marks a folder of predictions."""
 
 
@@ -58,7 +57,7 @@ def gather(inputs: Any, find: Callable[[Path], list[Path]], numbers: Iterator[in
         path = Path(os.path.abspath(os.path.expanduser(given)))
         if not (given and os.path.exists(path)):
             raise InputError(f'There is no file or folder {os.fspath(given)!r}. Check the path.')
-        sources += _without_predictions(path, find(path)) if path.is_dir() else [path]
+        sources += find(path) if path.is_dir() else [path]
         folders.append(path if path.is_dir() else path.parent)
     files = {source for source in sources if isinstance(source, Path)}
     names = _names(files, os.path.commonpath(folders)) if files else {}
@@ -69,17 +68,6 @@ def gather(inputs: Any, find: Callable[[Path], list[Path]], numbers: Iterator[in
         if other is not item and str(other) != str(item):
             raise InputError(f'{other} and {item} would give results of one name. Rename one.')
     return named
-
-
-def _without_predictions(root: Path, files: list[Path]) -> list[Path]:
-    """An output folder may lie inside the input folder, and its pictures are no input."""
-    inner = {folder for parent in {f.parent for f in files} for folder in (parent, *parent.parents)}
-    taken = {f for f in inner - {root, *root.parents} if _is_output(f)}
-    return [file for file in files if not (taken and taken.intersection(file.parents))]
-
-
-def _is_output(folder: Path) -> bool:
-    return os.path.isfile(folder / RECORD) and os.path.isdir(folder / 'labels')
 
 
 def _names(files: set[Path], root: str) -> dict[Path, str]:

@@ -88,3 +88,18 @@ def test_one_rare_image_does_not_take_every_draw(folders):
         save(folders / f'farm/images/{index}.jpg', image)
         save(folders / f'farm/masks/{index}.png', np.uint8(classes % (2 if index else 3)))
     assert init().train_dataloader.dataset.rare_classes is None
+
+
+def test_masks_may_be_named_on_the_command_line(folders):
+    (folders / 'farm/masks').rename(folders / 'farm/drawn')
+    flags = ['--source-options', 'masks=drawn', '--small']
+    cli.main(['init', 'image', '--source', 'farm', '--target', 'field', *flags])
+    source = DATASETS.build(load_config('my_image.py').train_dataloader.dataset.source)
+    assert len(source) == 4 and '/drawn/' in source.get_data_info(0)['seg_map_path']
+
+
+def test_predictions_inside_the_target_are_not_its_masks(folders):
+    save(folders / 'field/out/labels/0/0.png', Image.fromarray(COLOURS[scene(0)[1] % 3]))
+    (folders / 'field/out/predictions.json').write_text('{}')
+    validated = DATASETS.build(init().val_dataloader.dataset)
+    assert len(validated) == 4 and not validated.labelled

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import InputError
+from ...files import holds_predictions
 from . import files
 
 SUFFIXES = {
@@ -167,7 +168,7 @@ def survey(root: Path, patterns: Mapping[str, str | None]) -> Contents:
     chosen = {role: _chosen(root, role, text) for role, text in patterns.items() if text}
     taken = {os.path.abspath(f.path) for role in chosen if role != 'image' for f in chosen[role]}
     suffixes = {suffix for group in SUFFIXES.values() for suffix in group} | set(UNREAD)
-    paths = files.list_files(root, suffixes)
+    paths = _without_predictions(root, files.list_files(root, suffixes))
     found = [_describe(path, path.parts[len(root.parts) : -1]) for path in paths]
     if 'image' in chosen:
         # Masks beside the images are in the images' folder too.
@@ -194,6 +195,15 @@ def survey(root: Path, patterns: Mapping[str, str | None]) -> Contents:
             left_out.append(file.path)
     listed = {role: [file.path for file in group] for role, group in chosen.items()}
     return Contents(sorted(images, key=str), partners, listed, left_out)
+
+
+def _without_predictions(root: Path, paths: list[Path]) -> list[Path]:
+    def is_inside(folder: Path) -> bool:
+        inner = (folder, *folder.parents)[: len(folder.parts) - len(root.parts)]
+        return any(map(holds_predictions, inner))
+
+    taken = set(filter(is_inside, {path.parent for path in paths}))
+    return [path for path in paths if path.parent not in taken]
 
 
 def _is_readable(file: _File) -> bool:
