@@ -17,6 +17,7 @@ import torch.nn.functional as F
 from mmengine.hooks import Hook
 from torch import Tensor
 
+from mmuda_plugin.compat.checkpoint_files import saved_step
 from mmuda_plugin.engine import runs
 from mmuda_plugin.engine.config import load_config, parse_options
 from mmuda_plugin.engine.metric import confusion_matrix
@@ -114,7 +115,10 @@ def print_table(work_dir: Path) -> None:
         cells = [path.parent.name, f'{best:.1f}']
         for key in 'iteration', *SCORES:
             chosen = max(history, key=lambda step, key=key: step.get(key, 0))
-            assert key != 'label_free' or record['chosen'].endswith(f'_{chosen["iteration"]}.pth')
+            if key == 'label_free':
+                # What the run itself kept, as it also skips collapses.
+                kept = saved_step(Path(record['chosen']))
+                (chosen,) = (step for step in history if step['iteration'] == kept)
             cells.append(f'{best - chosen["mIoU"]:.1f}' if key in chosen else '-')
         print(f'| {" | ".join(cells)} | {record["warnings"]} |')
 

@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import mmengine.config.config
@@ -127,7 +128,8 @@ class Trouble(Hook):
         os.fsync = lambda file: (os.ftruncate(file, 1000), self.kill(runner))
 
     def terminate(self, _):
-        # As Slurm does: the loader's workers get it too.
+        # As Slurm does: the loader's workers get it too, by then halfway through sending a batch.
+        time.sleep(0.3)
         os.killpg(0, signal.SIGTERM)
 
     def terminate_while_validating(self, runner):

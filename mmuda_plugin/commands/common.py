@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import atexit
 import gc
 import os
 from argparse import ArgumentParser, Namespace
@@ -48,6 +49,8 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        # Triton reports what is still frozen at the exit as a leak.
+        atexit.register(gc.unfreeze)
 
 
 @importing()

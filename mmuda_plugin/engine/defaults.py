@@ -13,6 +13,10 @@ def complete(cfg: Config) -> None:
     cfg.default_hooks.setdefault('work_dir', dict(type='WorkDirHook'))
     cfg.default_hooks.setdefault('class_count', dict(type='ClassCountHook'))
     cfg.default_hooks.setdefault('label_free', dict(type='LabelFreeHook'))
+    for name in 'label_free', 'pictures':
+        # mmengine takes None for its own hooks alone.
+        if cfg.default_hooks.get(name) is None:
+            cfg.default_hooks.pop(name, None)
     # By default the log would average the scores of classes such as "blossom" over validations.
     averaged = r'^(?!(IoU|share)\.).*(loss|time|grad_norm)'
     cfg.log_processor = {'mean_pattern': averaged, **(cfg.get('log_processor') or {})}

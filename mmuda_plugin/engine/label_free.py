@@ -17,8 +17,9 @@ from ..compat.checkpoint_files import saved_step
 
 BEST = 'best_label_free_iter_{}.pth'
 _SAMPLED = 20_000
-# A collapse: the score is under this part of the best, and a class has lost nearly all its share.
-_FALLEN, _LEFT, _LEAST_PERCENT = 0.85, 0.1, 0.1
+# A class is lost if its share, in percent, falls to a tenth. Rare ones come and go in any run.
+_RARE, _LARGE, _LEFT = 0.1, 5.0, 0.1
+_CLEAR_GAIN = 1.3
 
 
 def prediction_sums(logits: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ def label_free_score(sums: np.ndarray) -> float:
     """The mIoU that the model expects of itself, times the evenness of its classes. 0 to 1.
 
     The first takes the probabilities for the truth. It rises as a model learns, but also as it
-    grows sure of a few classes, which the second, the shares' entropy over log K, makes up for.
+    grows sure of a few classes, which the second, the shares' entropy over log K, works against.
     """
     predicted, hits, present = sums
     expected_iou = hits / (predicted + present - hits).clip(min=1e-9)
@@ -53,18 +54,19 @@ def collapse(now: dict[str, float], best: dict[str, float]) -> str | None:
     if len(shares) > 1 and max(shares.values()) == 100:
         return f'it predicts nothing but {max(shares, key=shares.__getitem__)}'
     before = {name: best.get(f'share.{name}', 0) for name in shares}
-    lost = [n for n in shares if before[n] >= _LEAST_PERCENT and shares[n] < _LEFT * before[n]]
-    if lost and now['label_free'] < _FALLEN * best['label_free']:
-        return (
-            f'it has all but stopped predicting {", ".join(lost)}, and label_free fell from '
-            f'{best["label_free"]:.3f} to {now["label_free"]:.3f}'
-        )
+    lost = [
+        name for name in shares if before[name] >= _RARE and shares[name] < _LEFT * before[name]
+    ]
+    is_much = len(lost) >= max(2, len(shares) / 6) or any(before[name] >= _LARGE for name in lost)
+    # The score need not fall, as the model grows surer of the classes that are left.
+    if is_much and now['label_free'] < _CLEAR_GAIN * best['label_free']:
+        return f'it has all but stopped predicting {", ".join(lost)}'
     return None
 
 
 @HOOKS.register_module()
 class LabelFreeHook(Hook):
-    """Keeps the checkpoint with the highest ``label_free`` so far, and warns of a collapse."""
+    """Keeps the checkpoint with the highest ``label_free``, and warns of and skips a collapse."""
 
     _best: dict[str, float] | None = None
     _is_training = False
@@ -87,7 +89,8 @@ class LabelFreeHook(Hook):
                 f'Training may have collapsed: {sign}. If it does not recover, lower the learning '
                 'rate or the weights of the objectives on the target.'
             )
-        if now['label_free'] >= best['label_free']:
+        # Until one has scored above 0, any is better than none.
+        if now['label_free'] >= best['label_free'] and not (sign and best['label_free']):
             self._best = now
             if any(isinstance(hook, CheckpointHook) for hook in runner.hooks):
                 self._keep(runner, kept)

@@ -45,7 +45,8 @@ class ResumableTrainLoop(IterBasedTrainLoop):
                 "that, or set train_cfg.type='IterBasedTrainLoop'."
             )
         self.sampler.batch_size, self._position = self.batch_size, 0
-        self._terminated = self._validating = False
+        self._terminated = self._validating = self._loading = False
+        self._abandoned: Any = None
 
     def run(self) -> Any:
         runner = self.runner
@@ -104,14 +105,22 @@ class ResumableTrainLoop(IterBasedTrainLoop):
         self.dataloader_iterator = iter(self.dataloader)
 
     def _next_batch(self) -> Any:
-        try:
-            return next(self.dataloader_iterator)
-        except Exception:
-            if not self._terminated:
-                raise
-        # Schedulers signal every process of a job, and the loader's workers die of it.
-        self.dataloader._iterator = None
-        self._start_loader()
+        """Schedulers signal every process of a job, and the loader's workers die of it."""
+        if self._abandoned is None:
+            try:
+                self._loading = True
+                if not self._terminated:
+                    batch, self._loading = next(self.dataloader_iterator), False
+                    return batch
+                self._loading = False
+            except (Exception, Terminated):
+                self._loading = False
+                if not self._terminated:
+                    raise
+            # One that died while it wrote leaves half a batch, for whose rest a read would wait
+            # for ever. Even closing that loader can, so it is kept until the run has saved.
+            self._abandoned, self.dataloader._iterator = self.dataloader_iterator, None
+            self._start_loader()
         return next(self.dataloader_iterator)
 
     def _validate(self) -> None:
@@ -154,5 +163,6 @@ class ResumableTrainLoop(IterBasedTrainLoop):
         # torch would raise, wherever we are, on hearing of a worker's death.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         # Validation changes nothing, and can outlast a scheduler's patience.
-        if self._validating:
+        if self._validating or self._loading:
+            self._loading = False
             raise Terminated

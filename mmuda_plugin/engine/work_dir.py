@@ -37,7 +37,7 @@ def claimed(work_dir: str) -> Iterator[None]:
             # Some cluster file systems have no locks. A killed run's loaders take a moment to go.
             with suppress(NotImplementedError):
                 if rank == '0':
-                    stack.enter_context(FileLock(Path(work_dir, '.lock'), LOCK_SECONDS))
+                    stack.enter_context(FileLock(Path(work_dir, '.training.lock'), LOCK_SECONDS))
         except Timeout as error:
             raise InputError(
                 f'Another run is training in {work_dir}. Stop it, or give another --work-dir.'

@@ -47,22 +47,39 @@ def test_a_large_image_is_sampled_evenly():
 
 
 def scores(value, *shares):
-    return dict(zip(['label_free', 'share.road', 'share.car'], [value, *shares], strict=True))
+    keys = ['label_free', 'share.road', 'share.car', 'share.pole', 'share.sign']
+    return dict(zip(keys, [value, *shares], strict=True))
 
 
 @pytest.mark.parametrize(
     'now, sign',
     [
-        (scores(0.2, 99.5, 0.5), 'stopped predicting car'),
-        (scores(0.0, 100, 0), 'nothing but road'),
-        (scores(math.nan, 50, 50), 'NaN'),
-        (scores(0.2, 85, 15), None),
-        (scores(0.39, 99.5, 0.5), None),
+        (scores(0.45, 97.5, 0.5, 1, 1), 'stopped predicting car'),
+        (scores(0.45, 89.9, 10, 0.05, 0.05), 'stopped predicting pole, sign'),
+        (scores(0.0, 100, 0, 0, 0), 'nothing but road'),
+        (scores(math.nan, 25, 25, 25, 25), 'NaN'),
+        # One rare class, a worse score alone, and a much better one.
+        (scores(0.2, 89, 10, 1, 0), None),
+        (scores(0.2, 83, 15, 1, 1), None),
+        (scores(0.6, 97.5, 0.5, 1, 1), None),
     ],
 )
 def test_signs_of_collapse(now, sign):
-    found = collapse(now, scores(0.4, 90, 10))
+    found = collapse(now, scores(0.4, 88, 10, 1, 1))
     assert sign in found if sign else found is None
+
+
+def test_a_collapse_is_not_kept_though_it_scores_higher(simulated, tmp_path):
+    class Scripted(Hook):
+        priority = 'HIGHEST'
+
+        def after_val_epoch(self, runner, metrics):
+            metrics.clear()
+            metrics |= [scores(0.4, 80, 10, 5, 5), scores(0.45, 90, 0, 5, 5)][runner.iter - 1]
+
+    cfg = tiny_config(simulated, tmp_path, {'train_cfg.val_interval': 1}, SOURCE_ONLY)
+    runs.train(cfg, Scripted())
+    assert [path.name for path in tmp_path.glob('best_*')] == ['best_label_free_iter_1.pth']
 
 
 class Collapse(Hook):

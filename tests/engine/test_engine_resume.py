@@ -90,7 +90,10 @@ def test_broken_run_ends_as_an_unbroken_one(config, tmp_path, name, kind, at, st
     assert same_state(final['state_dict'], unbroken['state_dict'])
     moments = final['optimizer']['state'], unbroken['optimizer']['state']
     torch.testing.assert_close(*moments, rtol=0, atol=0)
-    assert [name for name in names(tmp_path) if 'iter' in name] == ['iter_6.pth']
+    assert [name for name in names(tmp_path) if 'iter' in name] == [
+        'best_label_free_iter_6.pth',
+        'iter_6.pth',
+    ]
     assert (tmp_path / 'metrics.json').exists()
 
 
@@ -132,7 +135,7 @@ def test_copied_work_directory_resumes_and_leaves_the_original_alone(simulated, 
         def after_val_epoch(self, runner, metrics):
             metrics['lead'] = next(scores)
 
-    options = {'default_hooks.checkpoint': keep}
+    options = {'default_hooks.checkpoint': keep, 'default_hooks.label_free': None}
     runs.train(tiny_config(simulated, tmp_path / 'old', options, SOURCE_ONLY), Improving())
     shutil.copytree(tmp_path / 'old', tmp_path / 'new')
     options['train_cfg.max_iters'] = 3
@@ -177,7 +180,7 @@ def test_unfit_checkpoints_are_named(simulated, tmp_path):
     options = {'load_from': str(tmp_path / 'iter_2.pth'), 'model.student.backbone.stem_kernel': 5}
     with pytest.raises(InputError, match=r'iter_2\.pth: .* 1 of another shape'):
         runs.train(tiny_config(simulated, tmp_path, options))
-    assert names(tmp_path) == ['iter_2.pth']
+    assert names(tmp_path) == ['best_label_free_iter_2.pth', 'iter_2.pth']
 
 
 @pytest.mark.parametrize(
