@@ -17,8 +17,8 @@ from ..compat.checkpoint_files import saved_step
 
 BEST = 'best_label_free_iter_{}.pth'
 _SAMPLED = 20_000
-# A class is lost if its share, in percent, falls to a tenth. Rare ones come and go in any run.
-_RARE, _LARGE, _LEFT = 0.1, 5.0, 0.1
+# A class is lost if its share, in percent, falls to a fifth. Rare ones come and go in any run.
+_RARE, _LARGE, _LEFT = 0.1, 5.0, 0.2
 _CLEAR_GAIN = 1.3
 
 

@@ -4,7 +4,11 @@ recommended = dict(
     objectives=dict(
         supervised=dict(dice=1.0),
         self_training=dict(threshold=0.9, weighting='mask', balance=0.6, during=rest),
-        masked=dict(type='MaskedConsistency', masker=dict(type='PatchMask'), during=rest),
-        statistics=dict(type='TargetStatistics', during=(0.9, 1)),
+        masked=dict(
+            type='MaskedConsistency',
+            masker=dict(type='PatchMask'),
+            update_statistics=False,
+            during=rest,
+        ),
     )
 )
