@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 import torch
 
-GPU_WARM_UP = 5
+GPU_WARM_UP = 2
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def measure(module: str, row: Row, case: Case, repeats: int, budget: float) -> T
     A warm-up that alone takes the whole budget is long enough to stand as the only turn.
     """
     with _sides(module, row, case, torch.get_num_threads()) as sides:
-        # On a GPU, the first turns compile kernels and record graphs.
+        # On a GPU, the first turns compile and tune kernels.
         for side in sides * (GPU_WARM_UP if case.device.type == 'cuda' else 0):
             side(_Side.seconds)
         turns: list[list[float]] = []
@@ -158,8 +158,7 @@ class _Side:
     def peak_memory(self) -> int | None:
         """With weights and inputs. On a CPU it is resident memory, less code and imports."""
         if self.device.type == 'cuda':
-            # Not what is allocated, which leaves out the memory that CUDA graphs keep.
-            return torch.cuda.max_memory_reserved()
+            return torch.cuda.max_memory_allocated()
         return _status('VmHWM') - _status('RssFile') - self.before or None
 
 

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from ..compat.partial_backward import backward_part
 from ..errors import InputError
-from ..replay import replaying
 from .objective_configs import build_objectives, check_together, read_spans
 from .objectives import Objective
 from .preprocessor import DomainPreprocessor
@@ -102,7 +101,7 @@ class DomainAdaptor(BaseModel):
         passes = self._passes(self.data_preprocessor(data, True)['inputs'])
         logged: dict[str, Tensor] = {}
         while True:
-            with optim_wrapper.optim_context(self), replaying():
+            with optim_wrapper.optim_context(self):
                 terms = next(passes, None)
             if terms is None:
                 break

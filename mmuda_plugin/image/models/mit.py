@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ...recompute import recomputed
-from ...replay import replayed
 
 
 @MODELS.register_module()
@@ -21,7 +20,7 @@ class MiT(MixVisionTransformer):
     The norms of the patch embeddings and of the reduced keys have an epsilon of 1e-5, with which
     the ImageNet weights were trained. The heads and the drop path default to the original's.
     Its layers are mmseg's, but it runs them itself, on (B, H, W, C) tokens that are never copied
-    to another layout. In training on a GPU it is replayed, unless ``cuda_graphs`` is off.
+    to another layout.
     """
 
     def __init__(
@@ -29,12 +28,9 @@ class MiT(MixVisionTransformer):
         *,
         num_heads: Sequence[int] = (1, 2, 5, 8),
         drop_path_rate: float = 0.1,
-        cuda_graphs: bool = True,
         **options: Any,
     ) -> None:
         super().__init__(num_heads=num_heads, drop_path_rate=drop_path_rate, **options)
-        # Recomputation that draws random numbers reads the generator, which cannot be recorded.
-        self.cuda_graphs = cuda_graphs and not (self.with_cp or options.get('drop_rate'))
         for embedding, blocks, _ in self.layers:
             embedding.norm.eps = 1e-5
             for block in blocks:
@@ -51,8 +47,6 @@ class MiT(MixVisionTransformer):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Give the channels-last (B, C, H, W) maps of the stages in ``out_indices``."""
-        if self.cuda_graphs and (outputs := replayed(self, images)):
-            return list(outputs)
         maps, pyramid = images, []
         for embedding, blocks, norm in self.layers:
             tokens, size = embedding(maps)
