@@ -13,18 +13,22 @@ from .spconv_binding import SpconvPyramid, find_library
 from .tensor import Pyramid, SparseTensor
 from .transfer import upload
 
-_TRITON = 'built-in (Triton)'
+_NAMES = {'triton': 'built-in (Triton)', 'torch': 'built-in (plain torch)'}
 
 
 def engine_name(device: torch.device) -> str:
     """Name the engine that runs on ``device``, for the log."""
-    if device.type == 'cuda':
-        library = (found := find_library()) and found.__name__.partition('.')[0]
-        if library != 'spconv' and _suits_triton(device):
-            return _TRITON
-        if library:
-            return library
-    return 'built-in (Numba)' if device.type == 'cpu' else 'built-in (plain torch)'
+    if device.type != 'cuda':
+        return 'built-in (Numba)' if device.type == 'cpu' else _NAMES['torch']
+    if wanted := os.environ.get('MMUDA_SPARSE_ENGINE'):
+        if wanted.lower() not in _NAMES:
+            raise ValueError(
+                f'MMUDA_SPARSE_ENGINE is {wanted!r}. Set triton or torch, or unset it.'
+            )
+        return _NAMES[wanted.lower()]
+    if library := find_library():
+        return library.__name__.partition('.')[0]
+    return _NAMES['triton' if _suits_triton(device) else 'torch']
 
 
 @cache
@@ -61,10 +65,10 @@ def _pyramid(coords: Tensor, uploaded: Tensor) -> Pyramid:
             f'{tuple(coords.shape)} of {coords.dtype}.'
         )
     if uploaded.is_cuda and len(coords):
-        if engine_name(uploaded.device) == _TRITON:
+        if (name := engine_name(uploaded.device)) == _NAMES['triton']:
             from .gpu_pyramid import TritonPyramid
 
             return TritonPyramid(uploaded)
-        if library := find_library():
+        if name != _NAMES['torch'] and (library := find_library()):
             return SpconvPyramid(coords, library, uploaded.device)
     return BuiltinPyramid(coords, uploaded.device)

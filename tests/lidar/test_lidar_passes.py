@@ -81,8 +81,7 @@ def test_terms_are_the_same_on_cuda(setup):
 @pytest.mark.cuda
 def test_cuda_pass_never_synchronises(setup, monkeypatch):
     # The other engines read the size of each level back, so this is on plain torch.
-    monkeypatch.setattr('mmuda_plugin.sparse.engines.find_library', lambda: None)
-    monkeypatch.setattr('mmuda_plugin.sparse.engines._suits_triton', lambda _: False)
+    monkeypatch.setenv('MMUDA_SPARSE_ENGINE', 'torch')
     model, data = setup
     model.cuda()
     torch.cuda.set_sync_debug_mode('error')

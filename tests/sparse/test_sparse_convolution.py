@@ -179,6 +179,15 @@ def test_maps_are_shared_only_on_request():
     assert sparse_tensor(features, coords).pyramid is sparse_tensor(features, coords).pyramid
 
 
+def test_a_gpus_engine_can_be_chosen(monkeypatch):
+    monkeypatch.setenv('MMUDA_SPARSE_ENGINE', 'Triton')
+    names = [engine_name(torch.device(kind)) for kind in ('cuda', 'cpu')]
+    assert names == ['built-in (Triton)', 'built-in (Numba)']
+    monkeypatch.setenv('MMUDA_SPARSE_ENGINE', 'fast')
+    with pytest.raises(ValueError, match='triton or torch'):
+        engine_name(torch.device('cuda'))
+
+
 def test_thread_count_changes_no_output():
     x = sparse_tensor(torch.randn(1800, 20), random_voxels(4, **SHAPES['several tiles']))
     layer, threads = SubmanifoldConv(20, 20), torch.get_num_threads()
