@@ -17,13 +17,12 @@ import torch.nn.functional as F
 from mmengine.hooks import Hook
 from torch import Tensor
 
-from mmuda_plugin.compat.checkpoint_files import saved_step
 from mmuda_plugin.engine import runs
 from mmuda_plugin.engine.config import load_config, parse_options
+from mmuda_plugin.engine.label_free import collapse, new_best
 from mmuda_plugin.engine.metric import confusion_matrix
-from mmuda_plugin.engine.trained import chosen_checkpoint
 
-SCORES = 'label_free', 'teacher', 'view', 'information', 'density'
+SCORES = 'teacher', 'view', 'information', 'density'
 # Far too much entropy minimisation, from 60% of the run on.
 COLLAPSE = dict(type='EntropyMinimization', weight=10, during=(0.6, 1))
 
@@ -94,33 +93,32 @@ class Candidates(Hook):
 def train(name: str, options: dict, folder: Path) -> None:
     options = options | {'train_cfg.val_interval': 100, 'work_dir': str(folder)}
     start, hook = time.process_time(), Candidates()
-    runner = runs.train(load_config(f'mmuda_plugin::small/{name}.py', options), hook)
-    log = Path(runner.log_dir, f'{runner.timestamp}.log').read_text()
-    record = dict(
-        history=hook.history,
-        chosen=Path(chosen_checkpoint(folder)).name,
-        warnings=log.count('may have collapsed'),
-        training_minutes=(time.process_time() - start - hook.seconds) / 60,
-    )
+    runs.train(load_config(f'mmuda_plugin::small/{name}.py', options), hook)
+    minutes = (time.process_time() - start - hook.seconds) / 60
+    record = dict(history=hook.history, training_minutes=minutes)
     (folder / 'candidates.json').write_text(json.dumps(record))
 
 
+def kept(history: list[dict]) -> tuple[dict, int]:
+    """The validation that ``LabelFreeHook`` ends with, and how many it warns of."""
+    best, warnings = {'label_free': 0.0}, 0
+    for step in history:
+        warnings += bool(collapse(step, best))
+        best = new_best(step, best) or best
+    return best, warnings
+
+
 def print_table(work_dir: Path) -> None:
-    columns = 'Run', 'Best mIoU', 'last', *SCORES, 'Warnings'
+    columns = 'Run', 'Best mIoU', 'label_free', 'last', *SCORES, 'Warnings'
     print(f'| {" | ".join(columns)} |\n{"|---" * len(columns)}|')
     for path in sorted(work_dir.glob('*/candidates.json')):
-        record = json.loads(path.read_text())
-        history = record['history']
-        best = max(step['mIoU'] for step in history)
-        cells = [path.parent.name, f'{best:.1f}']
+        history = json.loads(path.read_text())['history']
+        best, (ours, warnings) = max(step['mIoU'] for step in history), kept(history)
+        cells = [path.parent.name, *(f'{x:.1f}' for x in (best, best - ours['mIoU']))]
         for key in 'iteration', *SCORES:
             chosen = max(history, key=lambda step, key=key: step.get(key, 0))
-            if key == 'label_free':
-                # What the run itself kept, as it also skips collapses.
-                kept = saved_step(Path(record['chosen']))
-                (chosen,) = (step for step in history if step['iteration'] == kept)
             cells.append(f'{best - chosen["mIoU"]:.1f}' if key in chosen else '-')
-        print(f'| {" | ".join(cells)} | {record["warnings"]} |')
+        print(f'| {" | ".join(cells)} | {warnings} |')
 
 
 def main() -> None:

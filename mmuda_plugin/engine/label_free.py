@@ -19,7 +19,7 @@ BEST = 'best_label_free_iter_{}.pth'
 _SAMPLED = 20_000
 # A class is lost if its share, in percent, falls to a fifth. Rare ones come and go in any run.
 _RARE, _LARGE, _LEFT = 0.1, 5.0, 0.2
-_CLEAR_GAIN = 1.3
+_TIE, _CLEAR_GAIN = 0.99, 1.3
 
 
 def prediction_sums(logits: Tensor) -> Tensor:
@@ -64,6 +64,15 @@ def collapse(now: dict[str, float], best: dict[str, float]) -> str | None:
     return None
 
 
+def new_best(now: dict[str, float], best: dict[str, float]) -> dict[str, float] | None:
+    """What to remember if ``now`` replaces ``best``. Of two that nearly tie, the later wins."""
+    peak = best['label_free']
+    # Until one has scored above 0, any is better than none.
+    if now['label_free'] >= _TIE * peak and not (peak and collapse(now, best)):
+        return now | {'label_free': max(now['label_free'], peak)}
+    return None
+
+
 @HOOKS.register_module()
 class LabelFreeHook(Hook):
     """Keeps the checkpoint with the highest ``label_free``, and warns of and skips a collapse."""
@@ -89,9 +98,8 @@ class LabelFreeHook(Hook):
                 f'Training may have collapsed: {sign}. If it does not recover, lower the learning '
                 'rate or the weights of the objectives on the target.'
             )
-        # Until one has scored above 0, any is better than none.
-        if now['label_free'] >= best['label_free'] and not (sign and best['label_free']):
-            self._best = now
+        if better := new_best(now, best):
+            self._best = better
             if any(isinstance(hook, CheckpointHook) for hook in runner.hooks):
                 self._keep(runner, kept)
         elif kept:

@@ -14,7 +14,7 @@ from mmengine.hooks import Hook
 from processes import saved
 
 from mmuda_plugin.engine import runs, work_dir
-from mmuda_plugin.engine.label_free import collapse, label_free_score, prediction_sums
+from mmuda_plugin.engine.label_free import collapse, label_free_score, new_best, prediction_sums
 from mmuda_plugin.engine.trained import chosen_checkpoint
 from mmuda_plugin.errors import InputError
 
@@ -67,6 +67,12 @@ def scores(value, *shares):
 def test_signs_of_collapse(now, sign):
     found = collapse(now, scores(0.4, 88, 10, 1, 1))
     assert sign in found if sign else found is None
+
+
+def test_near_ties_go_to_the_later_but_do_not_add_up():
+    best = new_best(scores(0.497, 80, 10, 5, 5), scores(0.5, 70, 20, 5, 5))
+    assert best == scores(0.5, 80, 10, 5, 5)
+    assert new_best(scores(0.494, 80, 10, 5, 5), best) is None
 
 
 def test_a_collapse_is_not_kept_though_it_scores_higher(simulated, tmp_path):
