@@ -132,7 +132,7 @@ pickle.dump(results, open('results.pkl', 'wb'))
 
 
 def test_stock_models_run_in_plain_mmseg(image_data, tmp_path):
-    mit = dict(type='MiT', embed_dims=8, num_layers=[1, 1, 1, 1], cuda_graphs=False)
+    mit = dict(type='MiT', embed_dims=8, num_layers=[1, 1, 1, 1])
     segformer = dict(FCN, type='SegformerHead', in_channels=[8, 16, 40, 64], in_index=[0, 1, 2, 3])
     cases = dict(resnet=dict(auxiliary_head=FCN), mit=dict(backbone=mit, decode_head=segformer))
     root, expected = image_data / 'cityscapes', {}
