@@ -62,7 +62,11 @@ def accept_export(saved: dict, model: Any) -> None:
             f'The export has format {version!r}, and this release reads up to {EXPORT_FORMAT}. '
             'Upgrade mmuda_plugin.'
         )
+    student = getattr(model, 'student', model)
+    # mmseg's auxiliary head serves training alone, so an export has none.
+    if 'export_format' in meta and (head := getattr(student, 'auxiliary_head', None)) is not None:
+        saved['state_dict'] = head.state_dict(prefix='auxiliary_head.') | saved['state_dict']
     # Weights that were scaled to suit a stock backbone are scaled back for the one it replaced.
-    backbone = getattr(getattr(model, 'student', model), 'backbone', None)
+    backbone = getattr(student, 'backbone', None)
     for key, factor in meta.get('scaled_from', {}).pop(type(backbone).__name__, {}).items():
         saved['state_dict'][key] = saved['state_dict'][key] / factor

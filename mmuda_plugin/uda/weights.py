@@ -7,7 +7,6 @@ from torch import Tensor
 from ..errors import WeightsError
 
 FORMAT_VERSION = 1
-_AUXILIARY = 'student.auxiliary_head.'
 
 
 def fit_weights(saved: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -24,9 +23,6 @@ def fit_weights(saved: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> dict[
         )
     if not any(key.startswith('student.') for key in saved):
         saved = {f'student.{key}': value for key, value in saved.items()}
-    # mmseg's auxiliary head serves training alone, so an export has none.
-    if not any(key.startswith(_AUXILIARY) for key in saved):
-        saved = {**saved, **{key: own[key] for key in own if key.startswith(_AUXILIARY)}}
     student = [
         key
         for key in {**own, **saved}

@@ -164,6 +164,17 @@ def test_stock_models_run_in_plain_mmseg(image_data, tmp_path):
     assert load_config(tmp_path / 'mit/config.py').custom_imports.imports == ['mmuda_plugin.image']
 
 
+def test_only_an_export_may_lack_the_auxiliary_head(image_data, tmp_path):
+    cfg = stock_config(image_data, tmp_path, auxiliary_head=FCN)
+    model = trained(cfg, tmp_path / 'trained.pth')
+    export(cfg, tmp_path / 'trained.pth', tmp_path / 'out')
+    student, _ = load_student(cfg, tmp_path / 'out')
+    assert same_state(student.decode_head.state_dict(), model.student.decode_head.state_dict())
+    torch.save(torch.load(tmp_path / 'out/model.pth')['state_dict'], tmp_path / 'bare.pth')
+    with pytest.raises(InputError, match=r'missing \(first: student\.auxiliary_head'):
+        load_student(cfg, tmp_path / 'bare.pth')
+
+
 def test_padding_is_not_passed_off_as_stock(image_data, tmp_path):
     cfg = stock_config(image_data, tmp_path)
     cfg.test_dataloader.dataset.pipeline.append(dict(type='PadView', size=(160, 96)))
