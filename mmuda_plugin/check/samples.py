@@ -7,13 +7,14 @@ import torch
 from mmengine.config import Config
 from mmengine.registry import DATASETS, MODELS
 
+from ..engine.labels import IGNORE
 from ..engine.seeding import seeded
 from ..pictures import UNLABELLED, class_keys, sheet
 from ..uda import PseudoLabels
 from .findings import Findings, printable
 from .reading import Part
 
-_PAIRS, _IGNORE = 3, 255
+_PAIRS = 3
 
 
 def mixer_configs(cfg: Config) -> dict[str, dict]:
@@ -51,7 +52,7 @@ def draw_samples(findings: Findings, cfg: Config, parts: Mapping[str, Part], sid
             drawn.append(dict(batches))
             for mixer in mixers if 'target' in batches else ():
                 shape = side.label_shape(batches['target'])
-                unknown = PseudoLabels(torch.full(shape, _IGNORE), torch.zeros(shape))
+                unknown = PseudoLabels(torch.full(shape, IGNORE), torch.zeros(shape))
                 batches[type(mixer).__name__] = mixer(batches['source'], batches['target'], unknown)
         rows.append(side.sample_panels(batches, pair.metainfo['palette']))
     keys = {printable(name): colour for name, colour in class_keys(pair.metainfo).items()}

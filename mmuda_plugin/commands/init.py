@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from importlib import import_module
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..files import write_atomically
 from .common import importing
 
@@ -63,6 +63,8 @@ def run(args: Namespace) -> None:
         _require_new(draft, ' To use it, give it as --classes.')
     small = args.small or not (args.full or torch.cuda.is_available())
     options = {key: parse_options(texts) for key, texts in given.items()}
+    for name in (name for part in options.values() for name in part):
+        check_choice('Each of --source-options and --target-options', name, side.OPTIONS)
     starter = side.starter(source, target, classes=classes, draft=draft, small=small, **options)
 
     notes = list(starter.notes)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..compat.checkpoint_files import saved_step
 
-BEST = 'best_label_free_iter_{}.pth'
+_BEST = 'best_label_free_iter_{}.pth'
 _SAMPLED = 20_000
 # A class is lost if its share, in percent, falls to a fifth. Rare ones come and go in any run.
 _RARE, _LARGE, _LEFT = 0.1, 5.0, 0.2
@@ -73,6 +73,11 @@ def new_best(now: dict[str, float], best: dict[str, float]) -> dict[str, float] 
     return None
 
 
+def best_checkpoints(work_dir: str | Path) -> list[Path]:
+    """The last is the best. There are two only if a run was killed while it replaced one."""
+    return sorted(Path(work_dir).glob(_BEST.format('*')), key=saved_step)
+
+
 @HOOKS.register_module()
 class LabelFreeHook(Hook):
     """Keeps the checkpoint with the highest ``label_free``, and warns of and skips a collapse."""
@@ -88,7 +93,7 @@ class LabelFreeHook(Hook):
         if not (self._is_training and metrics and 'label_free' in metrics):
             return
         now = {key: metrics[key] for key in metrics if key.startswith(('label_free', 'share.'))}
-        kept = sorted(Path(runner.work_dir).glob(BEST.format('*')), key=saved_step)
+        kept = best_checkpoints(runner.work_dir)
         if self._best is None and kept:
             # A resumed run. Its last checkpoint is from before that iteration's validation.
             self._best = CheckpointLoader.load_checkpoint(str(kept[-1]), 'cpu')['meta']['scores']
@@ -106,7 +111,7 @@ class LabelFreeHook(Hook):
             runner.logger.info(f'{kept[-1].name} is still the best by label_free.')
 
     def _keep(self, runner: Runner, earlier: list[Path]) -> None:
-        name = BEST.format(runner.iter)
+        name = _BEST.format(runner.iter)
         meta = dict(epoch=runner.epoch, iter=runner.iter, scores=self._best)
         options = dict(save_optimizer=False, save_param_scheduler=False, by_epoch=False)
         runner.save_checkpoint(runner.work_dir, name, meta=meta, **options)

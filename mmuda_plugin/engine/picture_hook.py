@@ -38,7 +38,7 @@ class PictureHook(Hook):
 
     Args:
         interval: Iterations between two sheets. By default a tenth of the run, and at least 25.
-            0 is for none, as mmengine cannot take ``None`` in place of this hook.
+            0 is for none, as a bare Runner cannot take ``None`` in place of this hook.
     """
 
     def __init__(self, *, interval: int | None = None) -> None:

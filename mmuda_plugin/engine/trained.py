@@ -7,9 +7,9 @@ from mmengine.config import Config
 from mmengine.registry import MODELS, init_default_scope
 from mmengine.runner.checkpoint import CheckpointLoader
 
-from ..compat.checkpoint_files import latest_checkpoint, saved_step
+from ..compat.checkpoint_files import latest_checkpoint
 from ..errors import InputError, WeightsError
-from .label_free import BEST
+from .label_free import best_checkpoints
 
 SUPERVISED = dict(supervised=dict(type='Supervised'))
 EXPORT_FORMAT = 1
@@ -22,7 +22,7 @@ def chosen_checkpoint(path: str | Path) -> str:
         return str(path)
     if (exported := Path(path, EXPORTED_WEIGHTS)).is_file() and not latest_checkpoint(str(path)):
         return str(exported)
-    if best := sorted(Path(path).glob(BEST.format('*')), key=saved_step):
+    if best := best_checkpoints(path):
         return str(best[-1])
     if not (latest := latest_checkpoint(str(path))):
         raise InputError(f'{path} has no checkpoint. Name a .pth file, or a work directory.')

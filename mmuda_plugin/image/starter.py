@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.class_map import FORMAT_VERSION
 from ..engine.file_checks import map_in_threads
 from ..engine.starters import Starter, Variable, draft_class_map, find_class_map
-from ..errors import InputError, check_choice
+from ..errors import InputError
 from .data import ImageFolder, files
 from .data.colour_lists import find_colour_list
 from .data.masks import mask_values
@@ -52,8 +52,6 @@ def starter(
     """Settings that fit the two folders. It reads every mask, and the sizes of some images."""
     recipe = _SMALL if small else _FULL
     result = Starter(recipe.base, {})
-    for name in (*(source_options or ()), *(target_options or ())):
-        check_choice('Each of --source-options and --target-options', name, OPTIONS)
     one, other = (
         {'data_root': str(root)} | {key: str(value) for key, value in (given or {}).items()}
         for root, given in ((source, source_options), (target, target_options))

@@ -160,11 +160,15 @@ class ScanDataset(BaseDataset):
             scan = self.keep_beams(scan, from_top % self.beam_step == 0)
         return scan
 
+    def beams_of(self, points: np.ndarray, count: int) -> np.ndarray:
+        """The (P,) beam of each usable point, in a scan that has ``count``."""
+        return beams_by_order(points) if self.beams_in_order else beams_by_elevation(points, count)
+
     def keep_beams(self, scan: dict, kept: np.ndarray) -> dict:
         """Keep the points of the beams marked in ``kept``, which has one entry per beam."""
         rows = usable_rows(points_of(scan))
         real = points_of(scan).take(rows, axis=0)
-        beams = beams_by_order(real) if self.beams_in_order else beams_by_elevation(real, len(kept))
+        beams = self.beams_of(real, len(kept))
         # A few false turns, from returns that straddle the seam, are harmless.
         if (found := beams.max(initial=0) + 1) > 1.25 * len(kept):
             raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.class_map import read_class_map
 from ..engine.file_checks import map_in_threads
 from ..engine.starters import Starter, Variable, draft_class_map, find_class_map
-from ..errors import InputError, check_choice
+from ..errors import InputError
 from .folder import ScanFolder
 from .label_files import label_field
 from .scan_files import count_points, read_fields
@@ -41,8 +41,6 @@ def starter(
     """Settings that fit the two folders. The options are arguments of their ``ScanFolder``."""
     result = Starter(_SMALL if small else _FULL, {})
     notes = result.notes
-    for name in (*(source_options or ()), *(target_options or ())):
-        check_choice('Each of --source-options and --target-options', name, OPTIONS)
     own, other = (
         survey(source, source_options or {}, notes),
         survey(target, target_options or {}, notes),

@@ -9,7 +9,7 @@ from mmengine.logging import print_log
 from mmengine.registry import TRANSFORMS
 
 from ..errors import InputError, check_choice, check_number
-from .beams import beams_by_elevation, beams_by_order, kept_beams
+from .beams import kept_beams
 from .datasets import ScanDataset
 from .densities import PUBLISHED, PUBLISHED_VOXEL_SIZE, measured_density, ring_of
 from .filling import fill_beams
@@ -115,14 +115,10 @@ class DensityTranslator:
     def load(self, index: int) -> dict:
         """A source scan with the target's number of beams. Augmentation would hide its beams."""
         scan = _with_beams(self.source, self.kept_beams, index)
-        return (
-            self._filled(select(scan, usable_rows(points_of(scan)))) if self.added_beams else scan
-        )
-
-    def _filled(self, scan: dict) -> dict:
-        points, source = points_of(scan), self.source
-        in_order = source.beams_in_order
-        beams = beams_by_order(points) if in_order else beams_by_elevation(points, source.beams)
+        if not self.added_beams:
+            return scan
+        points = points_of(scan := select(scan, usable_rows(points_of(scan))))
+        beams = self.source.beams_of(points, self.source.beams)
         new, rows = fill_beams(points, beams, self.added_beams)
         scan = select(scan, np.concatenate([np.arange(len(points)), rows]))
         return with_points(scan, np.concatenate([points, new]))
